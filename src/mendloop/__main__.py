@@ -1,0 +1,3 @@
+from mendloop.cli.main import main
+
+main()

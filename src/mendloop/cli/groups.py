@@ -1,0 +1,23 @@
+"""A group whose commands are the modules of a package, each imported only when it is called."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+import click
+
+
+class PackageGroup(click.Group):
+    def __init__(self, package: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._package = package
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = os.listdir(import_module(self._package).__path__[0])
+        return sorted(name.removesuffix(".py").replace("_", "-") for name in modules if name[0].isalpha())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{self._package}.{cmd_name.replace('-', '_')}").command
+        return command

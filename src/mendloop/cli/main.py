@@ -1,0 +1,66 @@
+"""The `mendloop` program: find the command, and turn every failure into one sentence and an exit status."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+import click
+import msgspec
+
+from mendloop.cli.groups import PackageGroup
+from mendloop.cli.output import format_option, printable
+from mendloop.kernel import secrets
+from mendloop.kernel.errors import MendloopError
+
+DAILY = ("fix", "run", "status", "show", "approve", "answer", "board", "init", "doctor", "demo")
+
+
+class Program(PackageGroup):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        daily = [(name, command.get_short_help_str(66)) for name in DAILY if (command := self.get_command(ctx, name))]
+        with formatter.section("Daily commands"):
+            formatter.write_dl(daily)
+        with formatter.section("More"):
+            formatter.write_text(", ".join(name for name in self.list_commands(ctx) if name not in DAILY))
+
+
+program = Program(
+    "mendloop.cli.commands",
+    name="mendloop",
+    help="Take an issue to a proven pull request, and follow it until it is merged.",
+    params=[format_option(("text", "json"))],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+click.version_option(package_name="mendloop")(program)
+
+
+def run(arguments: Sequence[str]) -> int:
+    try:
+        return int(program.main(arguments, prog_name="mendloop", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        return 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "mendloop"
+        return _fail(arguments, f"{error.format_message()} See `{command} --help`.", 2)
+    except click.Abort:
+        return _fail(arguments, "Interrupted; run the same command again to resume.", 130)
+    except MendloopError as error:
+        return _fail(arguments, str(error), error.exit_status)
+    except OSError as error:
+        return _fail(arguments, f"The system refused ({error}); mend that and run the command again.", 1)
+
+
+def _fail(arguments: Sequence[str], message: str, status: int) -> int:
+    message = secrets.redact(message).encode(errors="replace").decode()
+    click.echo(f"mendloop: {printable(message)}", err=True)
+    if " --format json " in f" {' '.join(arguments)} ".replace("=", " "):
+        click.echo(msgspec.json.encode({"error": message}))
+    return status
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""Git, through its own program, with nothing of an agent's configuration."""

@@ -1,0 +1,57 @@
+"""Failures that a user is meant to read. Each message is one sentence that ends with the next step."""
+
+
+class MendloopError(Exception):
+    exit_status = 1
+
+
+class UsageError(MendloopError):
+    """The caller's arguments or input are wrong."""
+
+    exit_status = 2
+
+
+class PersonNeededError(MendloopError):
+    """Only a person can let this go on."""
+
+    exit_status = 3
+
+
+class RefusedError(MendloopError):
+    """The other side answered no, so nothing was written."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class ForbiddenError(RefusedError):
+    """A refusal that is plainly for lack of permission."""
+
+
+class NotFoundError(RefusedError):
+    """The thing asked for does not exist, or is hidden from us."""
+
+
+class UnavailableError(MendloopError):
+    """The other side is down, slow or talking nonsense. A write may or may not have happened."""
+
+
+class ThrottledError(UnavailableError):
+    """The other side asked us to wait, and wrote nothing."""
+
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class StaleError(MendloopError):
+    """Someone else changed the record first, so our change was not stored."""
+
+
+class StoreError(MendloopError):
+    """The database is full, damaged or out of reach."""
+
+
+class InterruptedWorkError(MendloopError):
+    """Work in hand was stopped on request: a pause, a cancellation or a shutdown."""

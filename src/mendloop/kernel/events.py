@@ -1,0 +1,40 @@
+"""The append-only log of what happened. It holds names, counts and digests, never bodies or logs."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from mendloop.kernel.store import Store
+
+
+class Event(msgspec.Struct, frozen=True):
+    id: int
+    goal: str
+    subject: str
+    kind: str
+    at: float
+    data: dict[str, Any]
+
+
+def record(store: Store, goal: str, subject: str, kind: str, /, key: str | None = None, **data: Any) -> bool:
+    """Append an event. One with a `key` is appended once; the answer says whether this was the time."""
+    sql = "INSERT INTO events (key, goal, subject, kind, at, data) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    return store.execute(sql, key, goal, subject, kind, time.time(), msgspec.json.encode(data).decode()) == 1
+
+
+def happened(store: Store, key: str) -> bool:
+    return bool(store.rows("SELECT 1 FROM events WHERE key = ?", key))
+
+
+def about(store: Store, subject: str) -> list[Event]:
+    return _select(store, "subject = ?", subject)
+
+
+def of_kind(store: Store, kind: str, since: float = 0) -> list[Event]:
+    return _select(store, "kind = ? AND at >= ?", kind, since)
+
+
+def _select(store: Store, where: str, *parameters: Any) -> list[Event]:
+    rows = store.rows(f"SELECT id, goal, subject, kind, at, data FROM events WHERE {where} ORDER BY id", *parameters)
+    return [Event(*row[:-1], msgspec.json.decode(row[-1])) for row in rows]  # type: ignore[call-arg]

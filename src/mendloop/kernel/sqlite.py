@@ -1,0 +1,63 @@
+"""The store on one machine: SQLite in WAL mode."""
+
+import sqlite3
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from mendloop.kernel.errors import StoreError
+from mendloop.kernel.home import Home
+
+_PATIENCE = 60  # seconds to wait for another writer
+
+
+class SqliteConnection:
+    def __init__(self, home: Home) -> None:
+        self.types = {"serial": "INTEGER PRIMARY KEY", "bytes": "BLOB"}
+        self._path = home.database
+        # SQLite takes a file cut to nothing for a new database. The marker tells the two apart.
+        marker = home.root / "mendloop.db.made"
+        made = marker.exists()
+        if made and not (self._path.exists() and self._path.stat().st_size):
+            raise StoreError(f"The database {self._path} is gone or empty; restore a backup, or delete {marker} too.")
+        try:
+            home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._db = sqlite3.connect(self._path, timeout=_PATIENCE, isolation_level=None)
+            if not made:
+                self._use_wal()
+                marker.touch()
+        except (OSError, sqlite3.Error) as error:
+            raise self._failure(error) from error
+
+    def _use_wal(self) -> None:
+        # This one statement does not wait for a lock by itself.
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> tuple[list[tuple[Any, ...]], int]:
+        try:
+            cursor = self._db.execute(sql, parameters)
+            return cursor.fetchall(), cursor.rowcount
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def begin(self) -> None:
+        self.query("BEGIN IMMEDIATE")
+
+    def rollback(self) -> None:
+        self._db.rollback()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _failure(self, error: Exception) -> StoreError:
+        damaged = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+        remedy = "restore it from a backup" if damaged else "check its disk and permissions, then try again"
+        return StoreError(f"The database {self._path} failed ({error}); {remedy}.")

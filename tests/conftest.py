@@ -1,0 +1,46 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import tools
+
+_SUPPORT = Path(__file__).parent / "support"
+pytest_plugins = [f"tests.support.{path.stem}" for path in sorted(_SUPPORT.glob("*_fixtures.py"))]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+# What installers and toolchains need. Nothing else of this machine, least of all a credential, reaches a test.
+_KEPT = ("PATH", "HOME", "LANG", "TMPDIR", "SYSTEMROOT", "PYENV_ROOT", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE")
+_KEPT_PREFIXES = ("PYTEST_", "PIP_", "SSL_CERT_", "MENDLOOP_TEST_", "MENDLOOP_LIVE_")
+
+
+def pytest_configure():
+    for name in list(os.environ):
+        if name not in _KEPT and not name.startswith(_KEPT_PREFIXES):
+            del os.environ[name]
+    first = [str(Path(sys.executable).parent)]
+    if sys.platform == "linux" and not shutil.which("bwrap"):
+        first.append(str(tools.conda("bubblewrap")))
+    os.environ["PATH"] = os.pathsep.join([*first, os.environ["PATH"]])
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    from mendloop.kernel.home import Home
+
+    monkeypatch.setenv("MENDLOOP_HOME", str(tmp_path_factory.mktemp("home")))
+    return Home.locate()
+
+
+@pytest.fixture
+def store(home):
+    from mendloop.kernel.store import Store
+
+    store = Store(home)
+    yield store
+    store.close()
