@@ -1,0 +1,242 @@
+"""What both adapters do alike, since Gitea's API copies GitHub's. A subclass fills in where they differ."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import ClassVar
+from urllib.parse import quote
+
+from mendloop.forges import marks, model, wire
+from mendloop.forges.base import Forge
+from mendloop.forges.http import Api
+from mendloop.git.remote import Remote
+from mendloop.kernel.effect import Content, Effect, Receipt
+from mendloop.kernel.errors import RefusedError
+
+# Gitea cuts a title silently past this width, where a character outside ASCII may count as two.
+MAX_TITLE = 252
+
+
+class RestForge(Forge):
+    max_body: ClassVar[int] = 65_536
+
+    def __init__(self, repo: model.RepoRef, api: Api) -> None:
+        self.repo = repo
+        self.api = api
+        self.path = f"/repos/{repo.slug}"
+
+    # Where the forges differ
+
+    @abstractmethod
+    def _issues(
+        self, state: str, *, creator: str | None = None, labels: Sequence[str] = (), since: float | None = None
+    ) -> Iterable[model.Issue]:
+        """At least the issues that match; the caller checks each."""
+
+    @abstractmethod
+    def _pulls_from(self, head_repo: str, branch: str, base: str) -> Iterable[model.Pull]:
+        """At least our pull requests from this branch, in any state; the caller checks each."""
+
+    @abstractmethod
+    def _merge(self, number: int, head: str, method: str) -> None: ...
+
+    @abstractmethod
+    def _remove_label(self, number: int, name: str) -> None: ...
+
+    def _ask_review(self, number: int, reviewer: str) -> None:
+        asked = {"team_reviewers" if "/" in reviewer else "reviewers": [reviewer.rpartition("/")[2]]}
+        self._write("POST", f"/pulls/{number}/requested_reviewers", asked)
+
+    # Reads
+
+    def me(self) -> str:
+        return self._login
+
+    @cached_property
+    def _login(self) -> str:
+        return self.api.get("/user", wire.User).login
+
+    def repository(self) -> model.Repository:
+        found = self.api.get(self.path, wire.Repository)
+        owner, _, name = found.full_name.partition("/")
+        return model.Repository(
+            ref=model.RepoRef(self.repo.kind, self.repo.server, owner, name),
+            default_branch=found.default_branch,
+            can_push=found.permissions is not None and found.permissions.push,
+            private=found.private,
+            archived=found.archived,
+            empty=found.empty,
+        )
+
+    @cached_property
+    def _current_slug(self) -> str:
+        return self.repository().ref.slug
+
+    def remote(self, slug: str | None = None) -> Remote:
+        # git follows no redirect with a token in hand, so it needs the name that the repository has now.
+        return Remote(f"{self.repo.server}/{self._renamed(slug or self.repo.slug)}.git", self.api.token())
+
+    def issue(self, number: int) -> model.Issue:
+        return self.api.get(f"{self.path}/issues/{number}", wire.Issue).model(self.repo)
+
+    def labels(self) -> list[str]:
+        return [label.name for label in self.api.each(f"{self.path}/labels", wire.Label)]
+
+    def labelled(self, labels: Sequence[str], changed_since: float | None = None) -> list[model.Issue]:
+        found = {issue.number: issue for issue in self._issues("open", labels=labels, since=changed_since)}
+        return [i for i in found.values() if i.open and not i.is_pull and _folded(labels) <= _folded(i.labels)]
+
+    def pull(self, number: int) -> model.Pull:
+        return self.api.get(f"{self.path}/pulls/{number}", wire.Pull).model(self.repo)
+
+    # Effects
+
+    def open_pull(self, head_repo: str, branch: str, base: str, title: str, body: str, draft: bool = False) -> Effect:
+        def write() -> None:
+            own = same(self._renamed(head_repo), self._current_slug)
+            head = branch if own else f"{head_repo.partition('/')[0]}:{branch}"
+            self._write("POST", "/pulls", {"head": head, "base": base, "title": title, "body": body, "draft": draft})
+
+        def find() -> Receipt | None:
+            for pull in sorted(self._pulls_from(head_repo, branch, base), key=lambda pull: pull.state != "open"):
+                ours = same(pull.author, self.me()) and same(pull.head_repo, self._renamed(head_repo))
+                # An ended one with other words is from an earlier use of the branch's name.
+                if ours and pull.head_branch == branch and (pull.state == "open" or _reads(pull.body, body)):
+                    return Receipt(str(pull.number), pull.url)
+            return None
+
+        content = self._text("the pull request", body, title)
+        return self._effect("pull_request", f"pull {head_repo.lower()}:{branch} {base}", write, find, content)
+
+    def edit_pull(self, number: int, purpose: str, body: str) -> Effect:
+        def find() -> Receipt | None:
+            pull = self.pull(number)
+            return Receipt(str(number), pull.url) if _reads(pull.body, body) else None
+
+        def write() -> None:
+            self._write("PATCH", f"/pulls/{number}", {"body": body})
+
+        content = self._text("the pull request", body)
+        return self._effect("pull_request", f"#{number} edit {purpose}", write, find, content)
+
+    def comment(self, number: int, purpose: str, body: str, marked: bool = True) -> Effect:
+        text = marks.mark(body, purpose) if marked else body
+
+        def write() -> None:
+            self._write("POST", f"/issues/{number}/comments", {"body": text})
+
+        def find() -> Receipt | None:
+            return self._ours(self.comments(number), purpose, None if marked else body)
+
+        return self._effect("comment", f"#{number} comment {purpose}", write, find, self._text("the comment", body))
+
+    def request_review(self, number: int, reviewer: str) -> Effect:
+        def find() -> Receipt | None:
+            pull = self.pull(number)
+            # A request is gone from the list once it is answered.
+            asked = reviewer.casefold() in _folded(pull.requested_reviewers)
+            done = asked or any(same(review.comment.author, reviewer) for review in self.reviews(number))
+            return Receipt(reviewer, pull.url) if done else None
+
+        key = f"#{number} review {reviewer.lower()}"
+        return self._effect("review_request", key, lambda: self._ask_review(number, reviewer), find)
+
+    def merge(self, number: int, head: str, method: str) -> Effect:
+        def find() -> Receipt | None:
+            pull = self.pull(number)
+            return Receipt(pull.merge_commit or "", pull.url) if pull.state == "merged" else None
+
+        return self._effect("merge", f"#{number} merge {head}", lambda: self._merge(number, head, method), find)
+
+    def create_label(self, name: str, color: str, description: str) -> Effect:
+        def write() -> None:
+            self._write("POST", "/labels", {"name": name, "color": color.lstrip("#"), "description": description})
+
+        def find() -> Receipt | None:
+            return Receipt(name) if name.casefold() in _folded(self.labels()) else None
+
+        return self._effect("label", f"label {name}", write, find, [Content("the label", f"{name}\n{description}")])
+
+    def set_labels(self, number: int, purpose: str, add: Sequence[str], remove: Sequence[str]) -> Effect:
+        unwanted = _folded(remove) - _folded(add)
+
+        def write() -> None:
+            # Adding comes first, so that a crash in between leaves too many labels and never none.
+            if missing := _folded(add) - _folded(self.issue(number).labels):
+                known = {name.casefold(): name for name in self.labels()}
+                if unknown := [name for name in add if name.casefold() not in known]:
+                    raise RefusedError(f"{self.repo.slug} has no label `{unknown[0]}`; create it first.")
+                self._write("POST", f"/issues/{number}/labels", {"labels": sorted(known[name] for name in missing)})
+            for name in self.issue(number).labels if unwanted else ():
+                if name.casefold() in unwanted:
+                    self._remove_label(number, name)
+
+        def find() -> Receipt | None:
+            issue = self.issue(number)
+            held = _folded(issue.labels)
+            return Receipt(str(number), issue.url) if _folded(add) <= held and not unwanted & held else None
+
+        return self._effect("label", f"#{number} labels {purpose}", write, find, [Content("a label", "\n".join(add))])
+
+    def open_issue(self, purpose: str, title: str, body: str) -> Effect:
+        def write() -> None:
+            self._write("POST", "/issues", {"title": title, "body": marks.mark(body, purpose)})
+
+        def find() -> Receipt | None:
+            ours = (issue for issue in self._issues("all", creator=self.me()) if same(issue.author, self.me()))
+            return next((Receipt(str(i.number), i.url) for i in ours if marks.is_marked(i.body, purpose)), None)
+
+        return self._effect("issue", f"issue {purpose}", write, find, self._text("the issue", body, title))
+
+    # Parts for building effects
+
+    def _effect(
+        self,
+        scope: str,
+        key: str,
+        write: Callable[[], Receipt | None],
+        find: Callable[[], Receipt | None],
+        content: Iterable[Content] = (),
+    ) -> Effect:
+        return Effect(scope=scope, key=f"{self.repo.url.lower()} {key}", write=write, find=find, content=content)
+
+    def _write(self, method: str, path: str, json: object = None) -> None:
+        """The answer is not read, since the door reads every write back."""
+        self.api.request(method, self.path + path, json=json)
+
+    def _text(self, what: str, body: str, title: str = "") -> list[Content]:
+        """What the scan must see of a text, which is refused if the forge would cut it."""
+        if len(title) + sum(not character.isascii() for character in title) > MAX_TITLE:
+            raise RefusedError(f"The title of {what} is wider than {MAX_TITLE} characters; shorten it.")
+        if len(marks.mark(body, "")) > self.max_body:
+            raise RefusedError(f"The text of {what} does not fit in {self.max_body:,} characters; shorten it.")
+        return [Content(f"{what}'s {part}", text) for part, text in (("title", title), ("text", body)) if text]
+
+    def _ours(self, comments: Iterable[model.Comment], purpose: str, text: str | None = None) -> Receipt | None:
+        """Our comment with this purpose's marker or, if one is given, this very text."""
+        for comment in comments:
+            meant = marks.is_marked(comment.body, purpose) if text is None else _reads(comment.body, text)
+            if meant and same(comment.author, self.me()):
+                return Receipt(comment.id, comment.url)
+        return None
+
+    def _renamed(self, slug: str) -> str:
+        return self._current_slug if same(slug, self.repo.slug) else slug
+
+
+def same(one: str, other: str) -> bool:
+    """Logins, labels and repository names ignore case."""
+    return one.casefold() == other.casefold()
+
+
+def segment(name: str) -> str:
+    """A branch, label or login as one piece of a URL's path."""
+    return quote(name, safe="") if name.strip(".") else name.replace(".", "%2E")
+
+
+def _folded(names: Iterable[str]) -> set[str]:
+    return {name.casefold() for name in names}
+
+
+def _reads(stored: str, sent: str) -> bool:
+    return stored.replace("\r\n", "\n").strip() == sent.replace("\r\n", "\n").strip()

@@ -1,0 +1,228 @@
+"""One repository on a test forge, and the people around it.
+
+mendloop reaches it through a proxy that counts and breaks requests; the people go to the server directly.
+As a context manager, a world puts the variables that mendloop needs in `os.environ`, with or without pytest.
+"""
+
+import os
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+from unittest import mock
+
+import httpx
+import msgspec
+
+from mendloop.forges import wire
+from mendloop.forges.connect import connect
+from mendloop.forges.model import RepoRef
+from mendloop.git.remote import Remote
+from tests.support import repos
+from tests.support.proxy import Proxy
+
+PEOPLE = ("owner", "writer", "reviewer", "reader", "outsider", "bot")
+
+
+class World:
+    """A subclass sets `kind` and `api_path`, and writes the methods that raise `NotImplementedError`."""
+
+    kind: str
+    api_path: str
+
+    def __init__(self, upstream):
+        """`upstream` is the server's own address."""
+        self.upstream = upstream
+        self.proxy = Proxy(upstream)
+        self.requests, self.writes, self.break_next = self.proxy.requests, self.proxy.writes, self.proxy.break_next
+        self.repo = RepoRef(self.kind, self.proxy.url, self.login("owner"), f"project-{uuid.uuid4().hex[:8]}")
+        self.default_branch = None
+        self._client = httpx.Client(base_url=upstream + self.api_path, verify=False, trust_env=False, timeout=120)
+        self._work = Path(tempfile.mkdtemp(prefix="mendloop-world-"))
+        self._variables = mock.patch.dict(os.environ, self.environment())
+
+    def __enter__(self):
+        self._variables.start()
+        return self
+
+    def __exit__(self, *_):
+        self._variables.stop()
+        self.proxy.close()
+        self._client.close()
+        shutil.rmtree(self._work, ignore_errors=True)
+
+    # Where the forges differ
+
+    def token(self, person):
+        raise NotImplementedError
+
+    def environment(self, person="bot"):
+        """The variables with which mendloop acts as this person, through the proxy."""
+        raise NotImplementedError
+
+    def _create(self, branch, private, access):
+        """Make the empty repository. `access` maps people to "write" or "read"."""
+        raise NotImplementedError
+
+    def unlabel(self, number, name, by="owner"):
+        raise NotImplementedError
+
+    def merge(self, number, by="owner", method="merge"):
+        raise NotImplementedError
+
+    def review(self, number, state, body="", by="reviewer", inline=()):
+        """`state` is approved, changes_requested or commented; `inline` holds (path, line, body)."""
+        raise NotImplementedError
+
+    def protect(self, branch, checks=(), approvals=0):
+        raise NotImplementedError
+
+    def _pushed(self, branch, commit):
+        """Wait until the server has taken note of a push."""
+
+    # The repository and its people
+
+    def create(self, files=None, branch="main", bot_can_push=True, private=False, source=None):
+        self.default_branch = branch
+        access = {"writer": "write", "reviewer": "write", "reader": "read", "bot": "write" if bot_can_push else "read"}
+        self._create(branch, private, access)
+        if source:
+            self._git("owner", "push", "-q", "--tags", self._git_url, f"HEAD:refs/heads/{branch}", folder=source)
+            repos.git(self._work, "init", "-q")
+        else:
+            repos.make_repo(self._work, files or {}, branch)
+            self._git("owner", "push", "-q", self._git_url, f"HEAD:refs/heads/{branch}")
+        self._pushed(branch, repos.git(source or self._work, "rev-parse", "HEAD"))
+
+    @property
+    def url(self):
+        return self.repo.url
+
+    def login(self, person):
+        return person
+
+    def forge(self, person="bot"):
+        with mock.patch.dict(os.environ, self.environment(person)):
+            forge = connect(self.repo)
+            forge.api.token()  # while this person's variables are set
+            return forge
+
+    def api(self, method, path, by="owner", **json):
+        """Call the server as a person. A path with no leading slash is under the repository's."""
+        response = self.attempt(method, path, by, **json)
+        assert response.is_success, f"{method} {path}: {response.status_code} {response.text}"
+        return response.json() if response.content else None
+
+    def attempt(self, method, path, by="owner", **json):
+        path = path if path.startswith("/") else f"/repos/{self.repo.slug}/{path}".rstrip("/")
+        headers = {"Authorization": f"Bearer {self.token(by)}"}
+        return self._client.request(method, path, json=json or None, headers=headers)
+
+    def listed(self, path):
+        """Every item of a list that has `Link` headers, or only one page."""
+        items = []
+        for page in range(1, 1000):
+            response = self.attempt("GET", f"{path}{'&' if '?' in path else '?'}page={page}").raise_for_status()
+            items += response.json()
+            if "next" not in response.links:
+                break
+        return items
+
+    # Issues
+
+    def issue(self, title, body, by="owner", labels=()):
+        number = self.api("POST", "issues", by, title=title, body=body)["number"]
+        for name in labels:
+            self.label(number, name, by)
+        return number
+
+    def issue_url(self, number):
+        return f"{self.url}/issues/{number}"
+
+    def edit_issue(self, number, body, by="owner"):
+        self.api("PATCH", f"issues/{number}", by, body=body)
+
+    def close(self, number, by="owner"):
+        self.api("PATCH", f"issues/{number}", by, state="closed")
+
+    def reopen(self, number, by="owner"):
+        self.api("PATCH", f"issues/{number}", by, state="open")
+
+    def is_open(self, number):
+        return self.api("GET", f"issues/{number}")["state"] == "open"
+
+    def comment(self, number, body, by="owner"):
+        return self.api("POST", f"issues/{number}/comments", by, body=body)["id"]
+
+    def edit_comment(self, comment_id, body, by="owner"):
+        self.api("PATCH", f"issues/comments/{comment_id}", by, body=body)
+
+    def comments(self, number):
+        return [(each["user"]["login"], each["body"]) for each in self.listed(f"issues/{number}/comments")]
+
+    def label(self, number, name, by="owner"):
+        if all(label["name"] != name for label in self.listed("labels")):
+            self.api("POST", "labels", name=name, color="cccccc")
+        self.api("POST", f"issues/{number}/labels", by, labels=[name])
+
+    def labels(self, number):
+        return {label["name"] for label in self.api("GET", f"issues/{number}")["labels"]}
+
+    # Git
+
+    def push(self, files, branch=None, by="owner", message="Change", start=None):
+        """Commit on top of the branch. A new branch begins at `start` (a branch or commit), or the default branch."""
+        branch = branch or self.default_branch
+        heads = self._fetch()
+        parent = heads.get(branch) or heads.get(start or self.default_branch, start)
+        repos.git(self._work, "checkout", "-q", "--force", "--detach", parent)
+        login = self.login(by)
+        author = {"GIT_AUTHOR_NAME": login, "GIT_AUTHOR_EMAIL": f"{login}@example.invalid"}
+        commit = repos.commit(self._work, files, message, author)
+        self._git(by, "push", "-q", self._git_url, f"HEAD:refs/heads/{branch}")
+        self._pushed(branch, commit)
+        return commit
+
+    def head(self, branch):
+        return self._heads().get(branch)
+
+    def branches(self):
+        return sorted(self._heads())
+
+    def file(self, branch, path):
+        from mendloop.git.repo import Repo
+
+        commit = self._fetch().get(branch)
+        content = Repo(self._work).read(commit, path) if commit else None
+        return None if content is None else content.decode()
+
+    @property
+    def _git_url(self):
+        return f"{self.upstream}/{self.repo.slug}.git"
+
+    def _git(self, by, *args, folder=None):
+        return repos.git(folder or self._work, *args, env=Remote(self._git_url, self.token(by)).env())
+
+    def _heads(self):
+        lines = self._git("owner", "ls-remote", "--heads", self._git_url).splitlines()
+        return {ref: commit for commit, ref in (line.split("\trefs/heads/") for line in lines)}
+
+    def _fetch(self):
+        self._git("owner", "fetch", "-q", "--prune", self._git_url, "+refs/heads/*:refs/server/*")
+        lines = repos.git(self._work, "for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/server")
+        return dict(line.split(" ") for line in lines.splitlines())
+
+    # Pull requests
+
+    def open_pull(self, branch, title, body, by="writer"):
+        return self.api("POST", "pulls", by, head=branch, base=self.default_branch, title=title, body=body)["number"]
+
+    def pull_url(self, number):
+        return wire.pull_url(self.repo, number)
+
+    def pulls(self):
+        found = msgspec.convert(self.listed("pulls?state=all"), list[wire.Pull])
+        return sorted((pull.model(self.repo) for pull in found), key=lambda pull: pull.number)
+
+    def status(self, sha, name, state):
+        self.api("POST", f"statuses/{sha}", context=name, state=state, description=f"{name}: {state}")
