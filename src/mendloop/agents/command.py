@@ -1,0 +1,44 @@
+"""The command agent: any command line, with the prompt on standard input and an optional result in a file."""
+
+from mendloop.agents import folders
+from mendloop.agents.base import LOG, Health
+from mendloop.agents.report import MAX_TEXT, Report
+from mendloop.agents.runner import Call, Runner
+from mendloop.agents.settings import AgentSettings
+from mendloop.kernel import inputs
+from mendloop.kernel.errors import UsageError
+from mendloop.kernel.home import Home
+from mendloop.process import child
+
+_RESULT = "result.json"
+
+
+class CommandAgent(Runner):
+    name = "command"
+    configuration = (".",)
+    result_optional = ("plan", "fix")
+    how_to_answer = "Write your result as one JSON object to the file named by the variable MENDLOOP_RESULT."
+
+    def __init__(self, settings: AgentSettings, command: str) -> None:
+        super().__init__(settings)
+        self.command = command
+
+    def command_line(self) -> str:
+        return self.command
+
+    def health(self, home: Home) -> Health:
+        return Health(self.name, installed=True)  # only a shell could tell, by running it
+
+    def converse(self, call: Call) -> Report:
+        call.env |= {"MENDLOOP_ROLE": call.turn.role, "MENDLOOP_RESULT": str(call.home / _RESULT)}
+        finished = call.run(child.shell(self.command))
+        report = Report(text=child.tail(call.turn.folder / LOG, MAX_TEXT).strip(), timed_out=finished.timed_out)
+        if finished.status != 0 or finished.overflowed:
+            report.cut_short = call.death(finished)
+        try:
+            report.answer = inputs.decode(folders.read_left(call.home, _RESULT) or b"", "its file").strip() or None
+        except (ValueError, UsageError) as error:
+            report.flaw = str(error)
+        if report.answer is None and call.turn.role not in self.result_optional:
+            report.flaw = report.flaw or "it wrote nothing to the file named by MENDLOOP_RESULT"
+        return report

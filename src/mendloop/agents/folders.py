@@ -1,0 +1,111 @@
+"""The home folder that an agent gets for one turn.
+
+No turn sees the agent's persistent folder. It gets a copy of the login and of the owner's settings, and only two things
+outlive it: a renewed login, and the transcript of its own conversation. So it cannot leave a hook for a later turn.
+"""
+
+import os
+import shutil
+import stat
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mendloop.kernel import files, secrets
+from mendloop.kernel.inputs import MAX_INPUT_BYTES
+
+_SECRET_WORDS = ("token", "key", "secret", "refresh", "access")
+_SHORTEST_TOKEN = 16
+
+
+def variables(folder: Path) -> dict[str, str]:
+    """Make `folder` the home, on every platform."""
+    data = folder / "AppData"
+    windows = {"USERPROFILE": folder, "APPDATA": data / "Roaming", "LOCALAPPDATA": data / "Local"}
+    return {name: str(path) for name, path in {"HOME": folder, **(windows if os.name == "nt" else {})}.items()}
+
+
+def read_left(folder: Path, name: str) -> bytes | None:
+    """A file that an agent left, cut just past the input limit. Raises ValueError for a link, a pipe or the like."""
+    path = folder.resolve() / name
+    if not os.path.lexists(path):
+        return None
+    if Path(os.path.realpath(path)) != path or not stat.S_ISREG(path.lstat().st_mode) or not os.access(path, os.R_OK):
+        raise ValueError("it is not an ordinary file")
+    with path.open("rb") as file:
+        return file.read(MAX_INPUT_BYTES + 1)
+
+
+def clear(folder: Path, keep: Collection[str] = ()) -> None:
+    """Empty a folder but for these paths in it. No link survives on the way to them."""
+    folder.chmod(stat.S_IRWXU)
+    for entry in list(folder.iterdir()):
+        below = [path.removeprefix(f"{entry.name}/") for path in keep if path.startswith(f"{entry.name}/")]
+        if entry.is_symlink() or not (entry.name in keep or (below and entry.is_dir())):
+            _remove(entry)
+        elif below:
+            clear(entry, below)
+
+
+@contextmanager
+def lend(own: Path, folder: Path, names: Collection[str], logins: Collection[str]) -> Iterator[None]:
+    """Copy these paths of the persistent folder in, and afterwards take back the logins that were renewed."""
+    for name in names:
+        if (own / name).is_dir():
+            shutil.copytree(own / name, folder / name, ignore_dangling_symlinks=True, dirs_exist_ok=True)
+        elif (own / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(own / name, folder / name)
+    lent = {name: (folder / name).read_bytes() for name in logins if (own / name).is_file()}
+    try:
+        yield
+    finally:
+        for name, before in lent.items():
+            with suppress(ValueError, RecursionError):  # whatever that is, it is not the same login renewed
+                after = read_left(folder, name)
+                if after and after != before and _accounts(after) == _accounts(before):
+                    files.write_whole(own / name, after)
+                    (own / name).chmod(stat.S_IRUSR | stat.S_IWUSR)
+
+
+@contextmanager
+def set_aside(tree: Path, names: Collection[str], shelf: Path) -> Iterator[None]:
+    """Keep the repository's own agent settings out of the tree, for a program that cannot be told to ignore them."""
+    files.remove_tree(shelf)
+    moved = [name for name in names if os.path.lexists(tree / name)]
+    try:
+        for name in moved:
+            shelf.mkdir(exist_ok=True)
+            shutil.move(tree / name, shelf / name)
+        yield
+    finally:
+        for name in (name for name in moved if os.path.lexists(shelf / name)):
+            _remove(tree / name)
+            shutil.move(shelf / name, tree / name)
+
+
+def remember_tokens(login: Path) -> None:
+    def walk(name: str, value: Any) -> None:
+        if isinstance(value, dict):
+            for key, inner in value.items():
+                walk(key.lower(), inner)
+        elif isinstance(value, str) and len(value) >= _SHORTEST_TOKEN and any(word in name for word in _SECRET_WORDS):
+            secrets.remember(value)
+
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        walk("", msgspec.json.decode(login.read_bytes()))
+
+
+def _accounts(login: bytes) -> set[str]:
+    """A new entry in a login file can name a server that hands out settings, so a turn may not add one."""
+    return set(msgspec.json.decode(login, type=dict[str, msgspec.Raw]))
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() or path.is_symlink():
+        files.remove_tree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,61 @@
+"""Which agent does a turn."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from mendloop.agents.base import Agent, Role
+from mendloop.agents.claude import Claude
+from mendloop.agents.command import CommandAgent
+from mendloop.agents.program import Program
+from mendloop.agents.settings import AgentSettings
+from mendloop.kernel.errors import UsageError
+from mendloop.kernel.home import Home
+
+PROGRAMS: dict[str, type[Program[Any]]] = {program.name: program for program in (Claude,)}
+
+
+def choose(settings: AgentSettings, role: Role = "fix") -> Agent:
+    """The agent for a role. The one that fixes is the named one, else the command, else the first that is ready."""
+    fixer = (settings.name or "").strip() or ("command" if settings.command else None)
+    wanted = {"plan": settings.planner, "review": settings.reviewer, "fix": None}[role]
+    if not wanted or wanted == fixer:
+        agent = _named(fixer, settings) if fixer else _installed(settings)
+    else:
+        agent = _named(wanted.strip(), replace(settings, model=None))  # the model is another maker's
+    if isinstance(agent, Program):
+        agent.executable()
+    return agent
+
+
+def every(settings: AgentSettings) -> list[Agent]:
+    """The programs that we know, installed or not, and whatever else the settings name."""
+    names = [*PROGRAMS, settings.name, settings.planner, settings.reviewer, settings.command and "command"]
+    return [_named(name, settings) for name in dict.fromkeys(name.strip() for name in names if name)]
+
+
+def login(name: str, arguments: tuple[str, ...], home: Home) -> Path:
+    """Run a program's own login, and return the folder that keeps it."""
+    if name not in PROGRAMS:
+        raise UsageError(f"Only {', '.join(PROGRAMS)} have a login; name another agent's key in [agent] variables.")
+    PROGRAMS[name](AgentSettings()).login(home, arguments)
+    return home.path("agents", name)
+
+
+def _named(name: str, settings: AgentSettings) -> Agent:
+    if name.lower() in PROGRAMS:
+        return PROGRAMS[name.lower()](settings)
+    if name == "command":
+        if not (settings.command or "").strip():
+            raise UsageError("The command agent has no command line; pass --agent-command, or set [agent] command.")
+        return CommandAgent(settings, settings.command or "")
+    raise UsageError(f"There is no agent `{name}`; choose {', '.join(PROGRAMS)}, `acp:COMMAND LINE` or command.")
+
+
+def _installed(settings: AgentSettings) -> Agent:
+    found = [agent for program in PROGRAMS.values() if (agent := program(settings)).locate()]
+    if not found:
+        raise UsageError(f"No coding agent is on PATH; install one of {', '.join(PROGRAMS)}, or pass --agent-command.")
+    home = Home.locate()
+    return next((agent for agent in found if agent.logged_in(home)), found[0])

@@ -1,0 +1,176 @@
+"""The one way a turn is run, whatever the agent."""
+
+import os
+import re
+import time
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from mendloop.agents import folders, results
+from mendloop.agents.base import ERROR_LOG, LOG, Health, Outcome, R, Session, Turn, Usage
+from mendloop.agents.report import Report, judge
+from mendloop.agents.settings import AgentSettings
+from mendloop.kernel import secrets
+from mendloop.kernel.home import Home
+from mendloop.kernel.progress import Progress
+from mendloop.process import child
+from mendloop.process.sandbox import Box, Sandbox, named_paths
+
+_SESSION_ID = re.compile(r"\w[\w.:-]{0,127}")  # it goes back on a command line
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
+
+
+class Call(Struct):
+    """One start of an agent's program."""
+
+    turn: Turn[Any]
+    home: Path
+    prompt: Path
+    env: dict[str, str]
+    box: Box | None
+    progress: Progress
+    resume: str | None = None
+
+    @property
+    def edits(self) -> bool:
+        return self.turn.role == "fix"
+
+    @property
+    def runs_commands(self) -> bool:
+        """A turn that only reads may run tests too, as long as the sandbox keeps the tree read-only."""
+        return self.edits or self.box is not None
+
+    def file(self, name: str, content: str) -> str:
+        """Put a file where the agent can read it."""
+        path = self.home / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode(errors="replace"))
+        return str(path)
+
+    def run(self, argv: list[str], **options: Any) -> child.Finished:
+        turn = self.turn
+        return child.run(
+            argv,
+            cwd=turn.tree,
+            env=self.env,
+            stdin=self.prompt,
+            stdout=turn.folder / LOG,
+            log=turn.folder / ERROR_LOG,
+            timeout=turn.timeout,
+            box=self.box,
+            **{"progress": self.progress, **options},
+        )
+
+    def death(self, finished: child.Finished) -> str:
+        """Why a program ended without its last word."""
+        if finished.overflowed:
+            return "it printed too much"
+        status = finished.status or 0
+        how = f"signal {-status}" if status < 0 else f"exit status {status}"
+        return f"{how}: {said}" if (said := child.tail(self.turn.folder / ERROR_LOG, 240).strip()) else how
+
+
+class Runner(ABC):
+    """An agent describes itself in these fields, and says how to `converse`. Paths are within its home folder."""
+
+    name: str
+    keys: ClassVar[tuple[str, ...]] = ()
+    """Variables that log it in."""
+    endpoints: ClassVar[tuple[str, ...]] = ()
+    logins: ClassVar[tuple[str, ...]] = ()
+    """Files that hold its login, which a turn may renew."""
+    configuration: ClassVar[tuple[str, ...]] = ()
+    """What the owner may put in its persistent folder."""
+    transcripts: ClassVar[tuple[str, ...]] = ()
+    """What it needs to resume a conversation."""
+    set_aside: ClassVar[tuple[str, ...]] = ()
+    """Settings at the top of a repository that it would run, and cannot be told to ignore."""
+    cumulative: ClassVar[tuple[str, ...]] = ()
+    """The fields of `Usage` that it counts over the whole conversation."""
+    how_to_answer: ClassVar[str | None] = "End your last message with one JSON object, and nothing after it."
+    """None if the program takes a schema."""
+    result_optional: ClassVar[tuple[str, ...]] = ()
+    """The roles in which it need not give a result."""
+
+    def __init__(self, settings: AgentSettings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def converse(self, call: Call) -> Report: ...
+
+    @abstractmethod
+    def health(self, home: Home) -> Health: ...
+
+    @abstractmethod
+    def command_line(self) -> str:
+        """The sandbox shows what this names."""
+
+    def take(self, turn: Turn[R], sandbox: Sandbox, home: Home, progress: Progress) -> Outcome[R]:
+        started = time.monotonic()
+        session = turn.session if turn.session and turn.session.agent == self.name else None
+        folder = home.folder("cache", f"{turn.tree} {self.name} {turn.role}")
+        if not any((folder / name).exists() for name in self.transcripts):
+            session = None
+        call = self._prepare(turn, folder, sandbox, progress)
+        began = call.prompt.stat().st_mtime  # the file system's clock, which can lag behind ours
+        with folders.set_aside(turn.tree, self.set_aside, turn.folder / "set-aside"):
+            report = self._attempt(call, home, session)
+            if session and report.cut_short and not report.activity:  # the conversation is gone or damaged
+                report = self._attempt(call, home, session := None)
+        outcome = judge(self.name, report, turn, began=began, optional=turn.role in self.result_optional)
+        outcome.usage, total = self._split(outcome.usage, session.total if session else Usage())
+        if (session_id := report.session or (session and session.id)) and _SESSION_ID.fullmatch(session_id):
+            outcome.session = Session(session_id, self.name, total)
+        outcome.seconds = time.monotonic() - started
+        return outcome
+
+    def remember_secrets(self, home: Home) -> None:
+        for name, value in self.variables().items():
+            if _SECRET_NAME.search(name):
+                secrets.remember(value)
+        for name in self.logins:
+            folders.remember_tokens(home.path("agents", self.name) / name)
+
+    def variables(self) -> dict[str, str]:
+        names = (*self.keys, *self.endpoints, *self.settings.variables)
+        return {name: os.environ[name] for name in names if os.environ.get(name)}
+
+    def _prepare(self, turn: Turn[R], folder: Path, sandbox: Sandbox, progress: Progress) -> Call:
+        turn.folder.mkdir(parents=True, exist_ok=True)
+        prompt = turn.folder / "prompt.md"
+        asked = results.instruction(turn.result, self.how_to_answer) if self.how_to_answer else ""
+        prompt.write_bytes((turn.prompt + asked).encode(errors="replace"))
+        readable, writable = [*named_paths(self.command_line()), *turn.readable], [folder, *turn.writable]
+        (writable if turn.role == "fix" else readable).append(turn.tree)
+        env = sandbox.environment(turn.env | self.variables() | folders.variables(folder), network=True)
+        box = sandbox.box(writable=writable, readable=readable, network=True)
+        return Call(turn, folder, prompt, env, box, progress)
+
+    def _attempt(self, call: Call, home: Home, session: Session | None) -> Report:
+        call.resume = session.id if session else None
+        folders.clear(call.home, self.transcripts if session else ())
+        (call.turn.folder / LOG).write_bytes(b"")
+        self.remember_secrets(home)
+        own = home.path("agents", self.name)
+        try:
+            with folders.lend(own, call.home, (*self.configuration, *self.logins), self.logins):
+                return self.converse(call)
+        finally:
+            folders.clear(call.home, self.transcripts)
+            self.remember_secrets(home)
+
+    def _split(self, reported: Usage, before: Usage) -> tuple[Usage, Usage]:
+        """This turn's usage, and the conversation's."""
+        own, total = {}, {}
+        for field in Usage.__struct_fields__:
+            now, earlier = getattr(reported, field), getattr(before, field)
+            if now is not None and field in self.cumulative and now >= (earlier or 0):
+                own[field], total[field] = now - (earlier or 0), now
+            elif now is not None:
+                own[field], total[field] = now, now if field in self.cumulative else now + (earlier or 0)
+            else:
+                total[field] = earlier
+        return Usage(**own), Usage(**total)
