@@ -11,11 +11,9 @@ from mendloop.kernel.errors import StaleError, UsageError
 from mendloop.kernel.store import Store
 from mendloop.kernel.todos import Ending, Todo
 
-ANONYMOUS = "anonymous"
-
 
 class Actor(msgspec.Struct, frozen=True):
-    agent: str = ANONYMOUS
+    agent: str = goals.ANONYMOUS
     fence: int | None = None
     """The number that its claim returned. It also tells apart two processes that share an id."""
 
@@ -28,7 +26,7 @@ def claim(store: Store, todo_id: str, actor: Actor, seconds: float = todos.LEASE
         left = (todo.lease_until or 0) - time.time()
         if left <= 0:
             return todos.save(store, todo, "todo_claimed", agent, **todos.new_lease(store, todo, agent, seconds))
-        if agent == ANONYMOUS and actor.fence is None:
+        if agent == goals.ANONYMOUS and actor.fence is None:
             raise StaleError(f"Todo {todo.id} is claimed already; take another, or renew with `--fence`.")
         if left > seconds * 0.9:
             return todo

@@ -11,6 +11,7 @@ from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
 
 REPO = r"[\w.-]+/[\w.-]+"
+ANONYMOUS = "anonymous"  # the agent that gives no id
 
 
 class Goal(msgspec.Struct, frozen=True, kw_only=True):

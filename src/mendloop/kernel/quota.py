@@ -1,7 +1,7 @@
 """Budgets of turns, time, tokens and money, for each case and for each goal's day."""
 
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
@@ -11,6 +11,7 @@ from mendloop.kernel.settings import Section
 from mendloop.kernel.store import Store
 
 Period = Literal["case", "day"]
+N = TypeVar("N", int, float)
 
 _DAY = 86400
 # The last turn that was spent before a person allowed one more budget. Counting starts again after it.
@@ -45,8 +46,7 @@ def spend(
     store: Store, goal: str, subject: str, key: str, *, seconds: float, tokens: int | None, cost: float | None
 ) -> None:
     """Count one turn, once for each key."""
-    # These are an agent's own figures: nonsense must neither refund a budget nor overflow a sum.
-    tokens, cost = (None if used is None or not used >= 0 else min(used, 10**12) for used in (tokens, cost))  # type: ignore[assignment]
+    tokens, cost = _plausible(tokens), _plausible(cost)
     sql = """INSERT INTO spending (key, goal, subject, at, seconds, tokens, cost) VALUES (?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT DO NOTHING"""
     goal = goals.name(goal)
@@ -81,6 +81,11 @@ def extend(store: Store, goal: str, subject: str, limit: Limit) -> None:
 def remaining_cost(store: Store, goal: str, subject: str, budget: BudgetSettings) -> float:
     case, day = _counted(store, "case", subject), _counted(store, "day", goals.name(goal))
     return max(min(budget.case_cost - (case.cost or 0), budget.day_cost - (day.cost or 0)), 0.0)
+
+
+def _plausible(reported: N | None) -> N | None:
+    """An agent's own figure. Nonsense must neither refund a budget nor overflow a sum."""
+    return min(reported, 10**12) if reported is not None and reported >= 0 else None
 
 
 def _reached(store: Store, period: Period, holder: str, budget: BudgetSettings) -> Limit | None:

@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from mendloop.kernel.errors import StoreError
@@ -13,7 +13,7 @@ _PATIENCE = 60  # seconds to wait for another writer
 
 class SqliteConnection:
     def __init__(self, home: Home) -> None:
-        self.types = {"serial": "INTEGER PRIMARY KEY", "bytes": "BLOB"}
+        self.types = {"serial": "INTEGER PRIMARY KEY", "bytes": "BLOB", "TEXT": "TEXT", "INTEGER": "INTEGER"}
         self._path = home.database
         # SQLite takes a file cut to nothing for a new database. The marker tells the two apart.
         marker = home.root / "mendloop.db.made"
@@ -48,8 +48,25 @@ class SqliteConnection:
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
+    def stream(self, sql: str) -> Iterator[tuple[Any, ...]]:
+        try:
+            yield from iter(self._db.execute(sql).fetchone, None)
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> None:
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        for row in rows:
+            self.query(sql, row)
+
+    def damage(self) -> list[str]:
+        return [finding for (finding,) in self.stream("PRAGMA integrity_check(5)") if finding != "ok"]
+
     def begin(self) -> None:
         self.query("BEGIN IMMEDIATE")
+
+    def begin_snapshot(self) -> None:
+        self.query("BEGIN")
 
     def rollback(self) -> None:
         self._db.rollback()

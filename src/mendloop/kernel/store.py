@@ -1,8 +1,9 @@
 """The one database. SQL is written once, with `?` for parameters, and runs on SQLite and on PostgreSQL."""
 
 import os
+import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -19,13 +20,25 @@ class Connection(Protocol):
     """What differs between the databases. Every failure of the database surfaces as a `StoreError`."""
 
     types: dict[str, str]
-    """This database's spelling of `{serial}` and `{bytes}` in a migration."""
+    """This database's spelling of `{serial}`, `{bytes}`, `TEXT` and `INTEGER` in a migration."""
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> tuple[list[Row], int]:
         """The rows of a statement, and how many it changed."""
 
+    def stream(self, sql: str) -> Iterator[Row]:
+        """The rows of a query, without holding them all in memory."""
+
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
+        """Fill an empty table inside a transaction, so that serial numbers continue after these rows."""
+
+    def damage(self) -> list[str]:
+        """What the database's own integrity check finds."""
+
     def begin(self) -> None:
         """Start a transaction that excludes every other writer."""
+
+    def begin_snapshot(self) -> None:
+        """Start a transaction that reads one moment's state and holds nobody up."""
 
     def rollback(self) -> None: ...
 
@@ -35,6 +48,7 @@ class Connection(Protocol):
 class _PerThread(threading.local):
     connection: Connection | None = None
     in_transaction = False
+    failure: StoreError | None = None
 
 
 class Store:
@@ -47,10 +61,10 @@ class Store:
 
     @classmethod
     def open(cls) -> "Store":
-        return cls(Home.locate(), os.environ.get("MENDLOOP_DATABASE_URL") or None)
+        return cls(Home.locate(), os.environ.get("MENDLOOP_DATABASE_URL", "").strip() or None)
 
     def rows(self, sql: str, *parameters: Any) -> list[Row]:
-        return self._connection().query(sql, parameters)[0]
+        return self._query(sql, parameters)[0]
 
     def value(self, sql: str, *parameters: Any) -> Any:
         """The first column of the first row, or None."""
@@ -59,12 +73,15 @@ class Store:
 
     def execute(self, sql: str, *parameters: Any) -> int:
         """Run a write, and return how many rows it changed."""
-        return self._connection().query(sql, parameters)[1]
+        return self._query(sql, parameters)[1]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing, one writer at a time. An inner transaction joins the outer one."""
-        connection = self._connection()
+        """All or nothing, one writer at a time. An inner transaction joins the outer one.
+
+        Once a statement has failed, the transaction can only roll back, even if the caller catches the error.
+        """
+        connection = self.connection()
         if self._thread.in_transaction:
             yield
             return
@@ -73,19 +90,20 @@ class Store:
         try:
             yield
             faults.point("store.before_commit")
-            connection.query("COMMIT")
+            self.execute("COMMIT")
         except BaseException:
             connection.rollback()
             raise
         finally:
-            self._thread.in_transaction = False
+            self._thread.in_transaction, self._thread.failure = False, None
 
     def close(self) -> None:
         if self._thread.connection:
             self._thread.connection.close()
             self._thread.connection = None
 
-    def _connection(self) -> Connection:
+    def connection(self) -> Connection:
+        """This thread's own connection, to a database that is up to date."""
         if self._thread.connection is None:
             self._thread.connection = self._connect()
             try:
@@ -95,7 +113,24 @@ class Store:
                 raise
         return self._thread.connection
 
+    def _query(self, sql: str, parameters: Sequence[Any]) -> tuple[list[Row], int]:
+        if self._thread.failure:
+            raise self._thread.failure
+        try:
+            return self.connection().query(sql, parameters)
+        except StoreError as error:
+            # The database may have rolled back by itself, and later statements would then stand alone.
+            if self._thread.in_transaction:
+                self._thread.failure = error
+            raise
+
     def _connect(self) -> Connection:
+        if self.url:
+            try:
+                from mendloop.kernel.postgres import PostgresConnection
+            except ImportError:
+                raise StoreError("PostgreSQL needs an extra; run `pip install 'mendloop[postgres]'`.") from None
+            return PostgresConnection(self.url)
         from mendloop.kernel.sqlite import SqliteConnection
 
         return SqliteConnection(self.home)
@@ -113,7 +148,7 @@ class Store:
                 raise StoreError("The database was written by a newer mendloop; upgrade this installation.")
             for name in sorted(known - self._applied()):
                 with open(os.path.join(_MIGRATIONS, name), encoding="utf-8") as file:
-                    script = file.read().format_map(connection.types)
+                    script = re.sub(r"\b(TEXT|INTEGER)\b", r"{\1}", file.read()).format_map(connection.types)
                 for statement in filter(str.strip, script.split(";\n")):
                     self.execute(statement)
                 self.execute("INSERT INTO migrations VALUES (?)", name)
