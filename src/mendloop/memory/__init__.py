@@ -1,0 +1,1 @@
+"""What earlier work taught, checked against the checkout before it is believed."""

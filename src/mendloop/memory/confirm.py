@@ -1,0 +1,66 @@
+"""Checking a provider's claims against a commit. Every word of a hit is the commit's, or a card's from our store."""
+
+import re
+from collections import Counter
+
+from mendloop.git.repo import Repo
+from mendloop.kernel.home import digest
+from mendloop.memory import checkout, index, terms
+from mendloop.memory.base import Claim, Hit
+from mendloop.memory.cards import Card
+
+_PERCENT = 98
+_LINES = 16
+_WIDTH = 160
+
+
+def confirm(repo: Repo, revision: str, claim: Claim, cards: list[Card], query: str) -> Hit | None:
+    if claim.kind == "card":
+        card = next((card for card in cards if card.id == claim.ref and card.guides), None)
+        holds = card and digests(repo, revision, list(card.digests)) == card.digests
+        return Hit(card.id, "card", next(iter(card.digests)), card.text()) if card and holds else None
+    if claim.kind == "commit":
+        return _commit(repo, revision, claim.ref)
+    lines = _lines(checkout.text(checkout.files(repo, revision, [claim.ref]).get(claim.ref, b"")))
+    chunk = _lines(claim.text)
+    return file_hit(claim.ref, lines, query, set(chunk)) if matches(chunk, lines) else None
+
+
+def digests(repo: Repo, revision: str, paths: list[str]) -> dict[str, str]:
+    return {path: digest(content) for path, content in checkout.files(repo, revision, paths).items()}
+
+
+def matches(chunk: list[str], lines: list[str]) -> bool:
+    """Whether the file has nearly all of the chunk's non-blank lines, each as often as the chunk does."""
+    claimed = Counter(line for line in chunk if line.strip())
+    return bool(claimed) and (claimed & Counter(lines)).total() * 100 >= claimed.total() * _PERCENT
+
+
+def file_hit(path: str, lines: list[str], query: str, chunk: set[str]) -> Hit:
+    """The few lines of the chunk that have the most of the query's terms, the rare ones above all."""
+    wanted = set(terms.count(query))
+    found = {line: wanted.intersection(terms.count(line[:_WIDTH])) for line in chunk}
+    spread = Counter(term for shared in found.values() for term in shared)
+
+    def worth(start: int) -> float:
+        shared = set().union(*(found.get(line, ()) for line in lines[start : start + _LINES - 2]))
+        return sum(spread[term] ** -0.5 for term in sorted(shared))
+
+    starts = [number for number, line in enumerate(lines) if found.get(line)]
+    first = next((number for number, line in enumerate(lines) if line.strip() and line in chunk), 0)
+    start = max(max(starts, key=worth, default=first) - 2, 0)
+    shown = (f"{number}: {line[:_WIDTH]}" for number, line in enumerate(lines[start : start + _LINES], start + 1))
+    return Hit(digest(f"file {path}")[:10], "file", path, "\n".join(shown))
+
+
+def _commit(repo: Repo, revision: str, name: str) -> Hit | None:
+    if not repo.is_ancestor(name, revision):
+        return None
+    name, _, message, paths = next(index.log(repo, [name]))
+    present = sorted(checkout.files(repo, revision, paths), key=lambda path: terms.role(path) != "source")
+    title = message.partition("\n")[0][:_WIDTH]
+    return Hit(name[:10], "commit", present[0], f"{title}\nChanged: {', '.join(present)}") if present else None
+
+
+def _lines(text: str) -> list[str]:
+    return re.split(r"\r?\n", text.removesuffix("\n").removesuffix("\r"))

@@ -1,0 +1,75 @@
+"""Which files a report is about: those that share its words, and those that like commits have changed."""
+
+import math
+import sqlite3
+from collections import defaultdict
+
+from msgspec import Struct
+
+from mendloop.memory import terms
+from mendloop.memory.index import TEXTS
+
+# Fitted to the past fixes of other projects than those that the benchmark reports on.
+WEIGHTS = {"bodies": 5.0, "names": 2.0, "symbols": 1.0, "history": 2.0, "heat": 0.5, "size": 0.2, "source": 3.0}
+
+_TERMS = 80
+_POSTINGS = 12_000  # how many matches one table may have to score, which bounds the time of a query
+_CANDIDATES = 150
+_LIKE_COMMITS = 40
+_HALF_LIFE = 2 * 365 * 86400
+
+
+class Ranking(Struct):
+    files: list[str]
+    commits: list[str]
+
+
+def rank(db: sqlite3.Connection, query: str) -> Ranking:
+    commits = _search(db, "messages", query, _LIKE_COMMITS)
+    found = features(db, query, commits)
+    scores = {path: sum(WEIGHTS[name] * value for name, value in row.items()) for path, row in found.items()}
+    hashes = [db.execute("SELECT hash FROM commits WHERE id = ?", (number,)).fetchone()[0] for number in commits]
+    return Ranking(sorted(scores, key=lambda path: (-scores[path], path)), hashes)
+
+
+def features(db: sqlite3.Connection, query: str, commits: dict[int, float]) -> dict[str, dict[str, float]]:
+    signals = {table: _search(db, table, query, _CANDIDATES) for table in TEXTS} | {"history": _history(db, commits)}
+    (newest,) = db.execute("SELECT MAX(at) FROM commits").fetchone()
+    touches = "SELECT at, share FROM touches JOIN commits ON id = commit_id WHERE path = ?"
+    found = {}
+    for number in set().union(*signals.values()):
+        path, size = db.execute("SELECT path, size FROM files WHERE id = ?", (number,)).fetchone()
+        heat = sum(share * 0.5 ** ((newest - at) / _HALF_LIFE) for at, share in db.execute(touches, (path,)))
+        found[path] = {name: scores.get(number, 0.0) for name, scores in signals.items()} | {
+            "heat": math.log(0.1 + heat),
+            "size": math.log(size),
+            "source": float(terms.role(path) == "source"),
+        }
+    return found
+
+
+def _history(db: sqlite3.Connection, commits: dict[int, float]) -> dict[int, float]:
+    votes: dict[int, float] = defaultdict(float)
+    sql = "SELECT id, share FROM touches JOIN files USING (path) WHERE commit_id = ? AND size > 0"
+    for number, likeness in commits.items():
+        for file, share in db.execute(sql, (number,)):
+            votes[file] += likeness**2 * share
+    return {file: math.sqrt(vote) for file, vote in votes.items()}
+
+
+def _search(db: sqlite3.Connection, table: str, query: str, limit: int) -> dict[int, float]:
+    """BM25 of the best rows, as a share of the very best. The first line is a title, and counts twice."""
+    sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT {_POSTINGS // 4})"
+    matches = {term: db.execute(sql, (terms.any_of([term]),)).fetchone()[0] for term in [*terms.count(query)][:_TERMS]}
+    title = terms.count(query.strip().partition("\n")[0])
+    chosen: list[str] = []
+    cost = 0
+    for term in sorted(matches, key=lambda term: matches[term] / (4 if term in title else 1)):
+        cost += matches[term]
+        if matches[term] and cost <= _POSTINGS and (matches[term] < _POSTINGS // 4 or not chosen):
+            chosen += [term] * (2 if term in title else 1)
+    if not chosen:
+        return {}
+    sql = f"SELECT rowid, bm25({table}) AS score FROM {table} WHERE {table} MATCH ? ORDER BY score LIMIT {limit}"
+    rows = db.execute(sql, (terms.any_of(chosen),)).fetchall()
+    return {number: score / rows[0][1] for number, score in rows}

@@ -1,0 +1,167 @@
+"""Memory as a case uses it. Whatever the provider does, the case goes on."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from mendloop.git.repo import Repo
+from mendloop.kernel import events, secrets
+from mendloop.kernel.errors import MendloopError, StoreError, UsageError
+from mendloop.kernel.records import Records
+from mendloop.kernel.settings import Settings
+from mendloop.kernel.store import Store
+from mendloop.memory.base import BlockedError, Hit, Scope, within
+from mendloop.memory.cards import Learned, Lesson, of_repository
+from mendloop.memory.settings import MemorySettings, load
+
+Moment = Literal["diagnosis", "reproduction", "closeout"]
+Decision = Literal["reproduction", "change_scope", "patch", "validation"]
+
+_LONGEST_QUERY = 4000
+_SPENT = Records("memory_seconds", float)
+
+
+class Recall(Struct, frozen=True):
+    status: str = "completed"
+    """Or `unavailable`, or why nothing was read, such as `repository_identity_mismatch`."""
+    detail: str = ""
+    hits: list[Hit] = []
+    retrieved: int = 0
+    confirmed: int = 0
+    stale: int = 0
+    """Retrieved, but not borne out by the checkout."""
+
+
+def open_memory(
+    store: Store,
+    settings: Settings,
+    goal: str,
+    subject: str,
+    repo: Repo,
+    identity: str | None,
+    provider_json: str | None = None,
+) -> "Memory | None":
+    """None when memory is off. Only a wrong `provider_json` raises; wrong settings show in every answer instead."""
+    try:
+        chosen, problem = load(settings, provider_json), ""
+    except UsageError as error:
+        if provider_json:
+            raise
+        chosen, problem = MemorySettings(enabled=True), str(error)
+    return Memory(Scope(store, chosen, goal, subject, repo, identity, problem)) if chosen.enabled else None
+
+
+class Memory:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+    def recall(self, moment: Moment, query: str, revision: str) -> Recall:
+        """The hits that hold at `revision`. The first line of the query should be its title. Never raises."""
+        query = secrets.redact(query)[:_LONGEST_QUERY].encode(errors="replace").decode().strip()
+        try:
+            recall = self._search(query, revision) if query else Recall()
+        except BlockedError as error:
+            recall = Recall(error.reason, str(error))
+        except Exception as error:
+            recall = Recall("unavailable", _sentence(error))
+        with suppress(StoreError):
+            record(self.scope.store, self.scope.goal, self.scope.subject, moment, revision, recall)
+        return recall
+
+    def influenced(self, hit_id: str, decision: str) -> bool:
+        return influenced(self.scope.store, self.scope.goal, self.scope.subject, hit_id, decision)
+
+    def learn(
+        self,
+        lesson: Lesson | None,
+        *,
+        stage: str,
+        commit: str,
+        revision: str,
+        paths: Iterable[str],
+        url: str | None,
+        validated: bool = True,
+    ) -> Learned:
+        """Keep what a finished case taught. Never raises.
+
+        `commit` is the merge or squash commit (the base, for a case with no PR), `revision` the default branch's tip,
+        and `paths` what the fix changed.
+        """
+        from mendloop.memory import learning
+
+        try:
+            card = learning.compose(self.scope, lesson, stage, commit, revision, list(paths), url, validated)
+            with self._time() as deadline:
+                return learning.keep(self.scope, card, deadline)
+        except BlockedError as error:
+            return Learned("blocked", error.reason, str(error))
+        except Exception as error:
+            return Learned("blocked", "unavailable", _sentence(error))
+
+    def _search(self, query: str, revision: str) -> Recall:
+        from mendloop.memory.confirm import confirm
+
+        scope = self.scope
+        commit, provider = scope.admit(revision), scope.provider()
+        cards = [card for card in of_repository(scope.store, scope.repository) if card.guides]
+
+        def look() -> Recall:
+            hits: dict[str, Hit] = {}
+            stale = 0
+            for claim in dict.fromkeys(provider.search(query, commit, cards, deadline)):
+                if sum(hit.kind == claim.kind for hit in hits.values()) == scope.settings.max_results:
+                    continue
+                if hit := confirm(scope.repo, commit, claim, cards, query):
+                    hits.setdefault(hit.id, hit)
+                else:
+                    stale += 1
+            return Recall(hits=list(hits.values()), retrieved=len(hits) + stale, confirmed=len(hits), stale=stale)
+
+        with self._time() as deadline:
+            return within(deadline, look)
+
+    @contextmanager
+    def _time(self) -> Iterator[float]:
+        """The deadline. All calls for a case, in whichever process, share the one time-out."""
+        store, subject = self.scope.store, self.scope.subject
+        spent, started = _SPENT.get(store, subject) or 0.0, time.monotonic()
+        try:
+            yield started + self.scope.settings.timeout_seconds - spent
+        finally:
+            _SPENT.put(store, subject, spent + time.monotonic() - started, self.scope.goal)
+
+
+def record(store: Store, goal: str, subject: str, moment: str, revision: str, recall: Recall) -> None:
+    """Counts and ids only. A step that is taken again, and finds the same, counts once."""
+    ids = [hit.id for hit in recall.hits]
+    events.record(
+        store,
+        goal,
+        subject,
+        "memory_recalled",
+        key=f"memory_recalled:{subject}:{moment}:{revision}:{recall.status}:{recall.stale}:{','.join(ids)}",
+        moment=moment,
+        status=recall.status,
+        retrieved=recall.retrieved,
+        confirmed=recall.confirmed,
+        stale=recall.stale,
+        hits=ids,
+    )
+
+
+def influenced(store: Store, goal: str, subject: str, hit_id: str, decision: str) -> bool:
+    """Count that a hit changed a decision, if it was confirmed for this subject. Says whether it was."""
+    recalls = (event for event in events.about(store, subject) if event.kind == "memory_recalled")
+    if decision not in get_args(Decision) or not any(hit_id in event.data["hits"] for event in recalls):
+        return False
+    key = f"memory_influenced:{subject}:{hit_id}:{decision}"
+    events.record(store, goal, subject, "memory_influenced", key=key, hit=hit_id, decision=decision)
+    return True
+
+
+def _sentence(error: Exception) -> str:
+    known = isinstance(error, MendloopError)
+    return str(error) if known else f"Memory failed ({type(error).__name__}); the case goes on without it."
