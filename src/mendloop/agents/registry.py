@@ -8,12 +8,16 @@ from msgspec.structs import replace
 from mendloop.agents.base import Agent, Role
 from mendloop.agents.claude import Claude
 from mendloop.agents.command import CommandAgent
+from mendloop.agents.codex import Codex
+from mendloop.agents.gemini import Gemini
+from mendloop.agents.grok import Grok
+from mendloop.agents.opencode import OpenCode
 from mendloop.agents.program import Program
 from mendloop.agents.settings import AgentSettings
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.home import Home
 
-PROGRAMS: dict[str, type[Program[Any]]] = {program.name: program for program in (Claude,)}
+PROGRAMS: dict[str, type[Program[Any]]] = {program.name: program for program in (Claude, Codex, Grok, OpenCode, Gemini)}
 
 
 def choose(settings: AgentSettings, role: Role = "fix") -> Agent:

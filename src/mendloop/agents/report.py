@@ -12,6 +12,7 @@ from mendloop.agents.base import Outcome, R, Status, Turn, Usage
 from mendloop.kernel import secrets
 
 MAX_TEXT = 20_000
+_MAX_MESSAGE = 200_000
 
 _WAIT = re.compile(
     r"(?:status|code|error|http)\W{0,4}(?:408|429|5\d\d)\b|rate.?limit|too many requests|overloaded|usage limit"
@@ -54,6 +55,16 @@ class Report(Struct):
     def working(self, activity: str) -> None:
         self.activity = one_line(activity) or self.activity or "thinking"
         self.error = self.error_status = None
+
+    def say(self, words: str) -> None:
+        """More of the current message."""
+        self.text = (self.text + words)[-_MAX_MESSAGE:]
+        self.working(self.text[-200:])
+
+    def calling(self, tool: str) -> None:
+        """A tool call, which ends the current message."""
+        self.text = ""
+        self.working(tool)
 
     def add(self, tokens: int | None = None, cost: float | None = None) -> None:
         self.tokens = (self.tokens or 0) + tokens if tokens else self.tokens

@@ -1,0 +1,100 @@
+"""OpenAI's Codex."""
+
+import json
+import re
+import sys
+
+from msgspec import Struct
+
+from mendloop.agents import results
+from mendloop.agents.program import Program, option
+from mendloop.agents.report import Report
+from mendloop.agents.runner import Call
+
+_REFUSAL = re.compile(r"patch rejected|Read-only file system|Operation not permitted|blocked by policy")
+
+
+class Item(Struct):
+    type: str
+    status: str = ""
+    text: str = ""
+    command: str = ""
+    aggregated_output: str = ""
+
+
+class Tokens(Struct):
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Problem(Struct):
+    message: str
+
+
+class Event(Struct):
+    type: str
+    thread_id: str | None = None
+    item: Item | None = None
+    usage: Tokens | None = None
+    message: str | None = None
+    error: Problem | None = None
+
+
+class Codex(Program[Event]):
+    name = "codex"
+    package = "@openai/codex"
+    keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
+    endpoints = ("OPENAI_BASE_URL",)
+    login_arguments = ("login",)
+    logins = (".codex/auth.json",)
+    configuration = (".codex/config.toml",)
+    transcripts = (".codex/sessions",)
+    cumulative = ("tokens",)
+    how_to_answer = None
+    event = Event
+
+    def arguments(self, call: Call) -> list[str]:
+        if key := call.env.pop("OPENAI_API_KEY", None):
+            call.env.setdefault("CODEX_API_KEY", key)
+        settings = {"approval_policy": "never", "web_search": "disabled"}
+        if url := call.env.get("OPENAI_BASE_URL"):
+            settings["openai_base_url"] = url
+        sandbox = "workspace-write" if call.edits else "read-only"
+        if call.box and sys.platform == "darwin":  # macOS allows no sandbox inside another, and ours is in place
+            sandbox = "danger-full-access"
+        writable = call.turn.writable if call.edits else []
+        off = ("hooks", "plugins", "apps", "multi_agent", "unbounded_connection_retries")
+        return [
+            *("exec", "--json", "--sandbox", sandbox, "--ignore-rules", "--skip-git-repo-check"),
+            *(word for name, value in settings.items() for word in ("-c", f"{name}={json.dumps(value)}")),
+            *(word for feature in off for word in ("-c", f"features.{feature}=false")),
+            *(
+                "-c",
+                f'projects={{{json.dumps(str(call.turn.tree.resolve()), ensure_ascii=False)}={{trust_level="untrusted"}}}}',
+            ),
+            *(word for path in writable for word in ("--add-dir", str(path))),
+            *("--output-schema", call.file("schema.json", json.dumps(results.schema(call.turn.result, strict=True)))),
+            *option("--model", self.settings.model),
+            *option("resume", call.resume),
+            "-",
+        ]
+
+    def hear(self, event: Event, report: Report) -> None:
+        report.session = event.thread_id or report.session
+        if (item := event.item) and item.type != "error":
+            report.working(item.text or item.command or item.type.replace("_", " "))
+            if item.type == "agent_message":
+                report.text = item.text
+            elif item.status == "declined" or (item.status == "failed" and _REFUSAL.search(item.aggregated_output)):
+                report.denials.append("shell")
+        elif event.type == "error":
+            report.error = event.message
+        elif event.type == "turn.failed" and event.error:
+            report.complete, report.error = True, event.error.message
+        elif event.type == "turn.completed" and event.usage:
+            report.complete, report.error = True, None
+            report.add(event.usage.input_tokens + event.usage.output_tokens)
+
+    def overhear(self, errors: str, report: Report) -> None:
+        if _REFUSAL.search(errors):
+            report.denials.append("apply_patch")
