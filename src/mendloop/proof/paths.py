@@ -1,0 +1,45 @@
+"""Telling tests, documents and code apart by their paths."""
+
+import re
+from pathlib import PurePosixPath
+
+_SCRIPT = r"[cm]?[jt]sx?"
+_MODULE = re.compile(
+    rf"test(s|_.*)?\.(py|{_SCRIPT})|.*_tests?\.(py|go|rs|rb|exs|c|cc|cpp|sh)|.*[._-](test|spec)\.{_SCRIPT}"
+    rf"|test[_-].*\.({_SCRIPT}|rb|c|cc|cpp|sh)|tests\.rs|.*_spec\.rb|.*\.bats|.*Tests?\.(java|kt|cs|php|swift)"
+)
+_SUPPORT = re.compile(
+    r"conftest\.py|.*\.(snap|golden|ambr)|test(ing)?[_-]?(util|helper|support|setup|fixture)s?\.\w+"
+    r"|setupTests\.\w+|(jest|vitest)\.setup\.\w+"
+)
+_FOLDER = re.compile(
+    r"tests?|__(tests|mocks|snapshots|fixtures)__|test[_-]?(data|cases|suite|fixtures|helpers|utils?)"
+    r"|(unit|integration|functional)[_-]?tests?"
+)
+_TOP_FOLDERS = ("testing", "spec", "fixtures", "e2e")  # deeper down, these names are often the product's own
+_DOCUMENT = re.compile(
+    r".*\.(md|markdown|rst|adoc)|(readme|change(s|log)|history|news|licen[cs]e|copying|authors|notice)(\.txt)?", re.I
+)
+_ILLUSTRATION = (".txt", ".html", ".png", ".jpg", ".gif", ".svg", ".pdf", ".mdx")
+
+
+def is_test(path: str) -> bool:
+    """A test, or something that exists only for tests: fixtures, helpers, data."""
+    *folders, name = path.split("/")
+    if _MODULE.fullmatch(name) or _SUPPORT.fullmatch(name):
+        return True
+    return any(map(_FOLDER.fullmatch, folders)) or (bool(folders) and folders[0] in _TOP_FOLDERS)
+
+
+def is_test_module(path: str) -> bool:
+    """A file that a runner runs, as opposed to one that tests draw on."""
+    file = PurePosixPath(path)
+    if _SUPPORT.fullmatch(file.name) or "testdata" in file.parts:
+        return False
+    by_place = file.parent.name == "__tests__" or (file.parent.name == "tests" and file.suffix == ".rs")
+    return bool(_MODULE.fullmatch(file.name) or (by_place and re.fullmatch(rf"\.(rs|{_SCRIPT})", file.suffix)))
+
+
+def is_document(path: str) -> bool:
+    file = PurePosixPath(path)
+    return bool(_DOCUMENT.fullmatch(file.name)) or (file.parts[0] in ("doc", "docs") and file.suffix in _ILLUSTRATION)

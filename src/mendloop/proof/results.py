@@ -1,0 +1,59 @@
+"""What one run of the tests showed, whichever runner it was."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Outcome = Literal["passed", "skipped", "failed", "broken"]
+"""`broken` is a file or package that could not be imported or compiled, so its tests never ran."""
+
+WHOLE = "(the test command)"
+"""The name under which the command's exit status is judged."""
+
+
+class Result(Struct, frozen=True):
+    name: str
+    outcome: Outcome
+    file: str = ""
+    """Relative to the tree; empty where the runner does not say."""
+    detail: str = ""
+    in_source: bool = False
+    """A doctest: its file is code, not a test."""
+
+    @property
+    def bad(self) -> bool:
+        return self.outcome in ("failed", "broken")
+
+    @property
+    def place(self) -> str:
+        """What a person accepts as known not to run."""
+        return self.file or self.name
+
+
+class Run(Struct, frozen=True):
+    results: dict[str, Result]
+    per_test: bool = True
+    focus: frozenset[str] | None = None
+    """The test files that it was narrowed to, or None for the whole suite."""
+    status: int | None = 0
+    timed_out: bool = False
+    seconds: float = 0
+    output: str = ""
+
+    @property
+    def failures(self) -> list[Result]:
+        return [result for result in self.results.values() if result.bad]
+
+    def outcome(self, test: Result) -> Outcome | Literal["missing"] | None:
+        """None if this run was not meant to include the test."""
+        if found := self.results.get(test.name):
+            return found.outcome
+        return "missing" if self.focus is None or test.file in self.focus else None
+
+
+class CannotRunError(Exception):
+    """This machine, not the patch, keeps the tests from running. The message is public and names the remedy."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output
