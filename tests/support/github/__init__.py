@@ -1,0 +1,1 @@
+"""A stateful fake of GitHub, held to the contracts that GitHub publishes."""
