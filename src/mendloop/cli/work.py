@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
@@ -10,10 +10,15 @@ import msgspec
 from mendloop.cli.output import Answer, options
 from mendloop.kernel import goals, words
 from mendloop.kernel.errors import UsageError
+from mendloop.kernel.store import Store
 from mendloop.kernel.todos import Todo
+
+if TYPE_CHECKING:
+    from mendloop.forges.model import RepoRef
 
 # Agents ask many times a turn, and pay for every byte of the answer.
 _ANSWER_BYTES = 990
+_URL = r"://|@[\w.-]+:.+/|^[^/]+[.:][^/]+/.+/[^/]"  # with a scheme, as scp writes it, or from the host on
 
 goal_options = options(
     click.option("--goal-id", metavar="GOAL", help="The goal: any name, `owner/repo`, or a repository's URL."),
@@ -26,26 +31,28 @@ class Chosen(msgspec.Struct, frozen=True):
     repo: str | None = None
 
 
-def chosen_goal(goal_id: str | None, project: str | None) -> Chosen:
+def chosen_goal(store: Store, goal_id: str | None, project: str | None) -> Chosen:
     """The goal that `goal_options` name. With neither, it is that of the clone in the current folder."""
     if goal_id is None:
         if repo := _repository_in(project or "."):
-            return Chosen(goals.name(repo), repo)
+            return Chosen(goals.name(goals.repository_name(store, repo.slug, repo.server, reserve=False)), repo.slug)
         raise UsageError(f"`{project or '.'}` is not a clone of a repository on a known forge; give `--goal-id`.")
-    name = holder(goal_id)
-    if re.fullmatch(rf"{goals.REPO}#\d+", name):
+    name = holder(store, goal_id)
+    if re.search(r"/.*#\d+$", name):
         raise UsageError(f"`{name}` names a case; its goal is `{name.partition('#')[0]}`.")
-    return Chosen(name, _repository_in(project) if project else None)
+    repo = _repository_in(project) if project else None
+    return Chosen(name, repo.slug if repo else None)
 
 
-def holder(given: str) -> str:
+def holder(store: Store, given: str, *, reserve: bool = False) -> str:
     """The one name of a goal or a case, which may be given as its URL."""
-    if re.search(r"://|@.*:|/.*/|/.*#|/.*\.git$", given.strip()):
+    if re.search(_URL, given):
         from mendloop.forges import address
 
         found = address.parse(given)
-        given = f"{found.repo.slug}#{found.number}" if found.number else found.repo.slug
-    return goals.name(given)
+        name = goals.repository_name(store, found.repo.slug, found.repo.server, reserve=reserve)
+        given = f"{name}#{found.number}" if found.number else name
+    return goals.name(given.strip().removesuffix("/"))
 
 
 def short_answer(data: dict[str, Any], todo: Todo | None) -> Answer:
@@ -74,7 +81,7 @@ def ask_quota(goal: str, agent: str) -> str:
     return command_line("quota", "should-run", "--goal-id", goal, agent=agent)
 
 
-def _repository_in(project: str) -> str | None:
+def _repository_in(project: str) -> "RepoRef | None":
     from pathlib import Path
 
     from mendloop.forges import address
@@ -82,5 +89,4 @@ def _repository_in(project: str) -> str | None:
     folder = Path(project).expanduser()
     if not folder.is_dir():
         raise UsageError(f"`{project}` is not a folder; give `--project` a clone's path.")
-    found = address.origin(folder)
-    return found.slug if found else None
+    return address.origin(folder)

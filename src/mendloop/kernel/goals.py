@@ -27,6 +27,7 @@ class Goal(msgspec.Struct, frozen=True, kw_only=True):
 
 
 _GOALS = Records("goal", Goal)
+_SERVERS = Records("repository_server", str)
 
 
 def name(goal_id: str) -> str:
@@ -35,6 +36,14 @@ def name(goal_id: str) -> str:
 
 def agent_name(agent_id: str) -> str:
     return words.name(agent_id, "An agent's id", 64)
+
+
+def repository_name(store: Store, slug: str, server: str, *, reserve: bool) -> str:
+    """`owner/name`, unless a repository on another server has reserved that: the two must not share grants."""
+    if reserve:
+        with store.transaction():
+            _SERVERS.put(store, slug.lower(), _SERVERS.get(store, slug.lower()) or server)
+    return slug if _SERVERS.get(store, slug.lower()) in (None, server) else f"{server.partition('://')[2]}/{slug}"
 
 
 def find(store: Store, goal_id: str) -> Goal | None:

@@ -95,7 +95,7 @@ class PostgresConnection:
 
     def _run(self, sql: str, parameters: Sequence[Any] = ()) -> tuple[list[tuple[Any, ...]], int]:
         sql = _numbered(sql)
-        values = [str(int(value)) if isinstance(value, bool) else value for value in parameters]
+        values = [_storable(value) for value in parameters]
         with self._failures():
             try:
                 cursor = psycopg.RawCursor(self._db).execute(sql, values)
@@ -149,6 +149,13 @@ def _parse(url: str) -> dict[str, Any]:
         "The database URL is not valid; write it as postgresql://USER:PASSWORD@HOST/NAME, "
         "with any @, / or % in the password percent-encoded."
     )
+
+
+def _storable(value: Any) -> Any:
+    """SQLite takes a truth value for a number, and text with NUL in it."""
+    if isinstance(value, bool):
+        return str(int(value))
+    return value.replace("\0", "\N{REPLACEMENT CHARACTER}") if isinstance(value, str) else value
 
 
 def _numbered(sql: str) -> str:

@@ -18,7 +18,7 @@ _DAY = 86400
 _FRESH_STARTS = Records("budget_start", int)
 
 
-class BudgetSettings(Section):
+class BudgetSettings(Section, frozen=True):
     case_turns: Annotated[int, Meta(ge=1, description="Agent turns for one case.")] = 20
     case_seconds: Annotated[float, Meta(gt=0, description="Seconds of agent time for one case.")] = 4 * 3600
     case_tokens: Annotated[int, Meta(ge=1, description="Tokens for one case.")] = 50_000_000

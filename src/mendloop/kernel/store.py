@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from mendloop.kernel import faults
-from mendloop.kernel.errors import StoreError
+from mendloop.kernel.errors import StoreError, UsageError
 from mendloop.kernel.home import Home
 
 Row = tuple[Any, ...]
@@ -118,6 +118,8 @@ class Store:
             raise self._thread.failure
         try:
             return self.connection().query(sql, parameters)
+        except UnicodeEncodeError:
+            raise UsageError("A name or text is not valid Unicode; give it as UTF-8.") from None
         except StoreError as error:
             # The database may have rolled back by itself, and later statements would then stand alone.
             if self._thread.in_transaction:

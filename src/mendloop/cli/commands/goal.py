@@ -27,7 +27,7 @@ def list_goals() -> Answer:
 def show(goal_id: str | None, project: str | None) -> Answer:
     """Show one goal."""
     store = Store.open()
-    return _shown(store, goals.get(store, chosen_goal(goal_id, project).id))
+    return _shown(store, goals.get(store, chosen_goal(store, goal_id, project).id))
 
 
 @command.command(cls=Command)
@@ -42,7 +42,8 @@ def update(goal_id: str | None, project: str | None, **options: Any) -> Answer:
     fields = {name: value for name, value in options.items() if value is not None}
     if not fields:
         raise UsageError("Nothing to change was given; see `mendloop goal update --help`.")
-    store, chosen = Store.open(), chosen_goal(goal_id, project)
+    store = Store.open()
+    chosen = chosen_goal(store, goal_id, project)
     with store.transaction():
         goals.ensure(store, chosen.id, repo=chosen.repo)
         return _shown(store, goals.update(store, chosen.id, **fields))

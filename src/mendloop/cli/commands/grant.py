@@ -1,5 +1,7 @@
 """`mendloop grant`: what the operator permits."""
 
+import re
+
 import click
 
 from mendloop.cli.output import Answer, Command
@@ -27,8 +29,9 @@ def list_grants() -> Answer:
 @click.option("--to", "given", metavar="HOLDER", required=True, help=_HOLDER)
 def add(scopes: tuple[str, ...], given: str) -> Answer:
     """Grant scopes. A case that waits for them goes on at its next step."""
-    store, name = Store.open(), _holder(given)
+    store = Store.open()
     with store.transaction():
+        name = _holder(store, given, reserve=True)
         grants.give(store, name, scopes)
         if "#" not in name:
             goals.ensure(store, name)
@@ -40,7 +43,8 @@ def add(scopes: tuple[str, ...], given: str) -> Answer:
 @click.option("--from", "given", metavar="HOLDER", required=True, help=_HOLDER)
 def revoke(scopes: tuple[str, ...], given: str) -> Answer:
     """Take scopes away."""
-    store, name = Store.open(), _holder(given)
+    store = Store.open()
+    name = _holder(store, given, reserve=False)
     revoked = grants.revoke(store, name, scopes)
     # A revocation that leaves the permission in force must say so.
     goal = name.partition("#")[0]
@@ -55,10 +59,10 @@ def revoke(scopes: tuple[str, ...], given: str) -> Answer:
     return Answer(answer.data | {"revoked": revoked, "still_granted_to": others}, "\n".join(lines))
 
 
-def _holder(given: str) -> str:
-    if given.strip().startswith("#"):
+def _holder(store: Store, given: str, *, reserve: bool) -> str:
+    if re.search(r"(^|\s)#|#$", given.strip()):
         raise UsageError("A case is named with its repository; write it as `owner/repo#123`.")
-    return holder(given)
+    return holder(store, given, reserve=reserve)
 
 
 def _holdings(store: Store, name: str) -> Answer:

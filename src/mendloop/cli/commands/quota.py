@@ -17,8 +17,9 @@ command = click.Group("quota", help="Whether an agent should work now, within th
 @click.option("--agent-id", metavar="AGENT", default=goals.ANONYMOUS, help="Who asks.")
 def should_run(goal_id: str | None, project: str | None, agent_id: str) -> Answer:
     """Answer run, wait, repair or skip, with the one todo to do. Writes nothing."""
-    goal, agent = chosen_goal(goal_id, project).id, goals.agent_name(agent_id)
-    advice = schedule.should_run(Store.open(), goal, agent)
+    store = Store.open()
+    goal, agent = chosen_goal(store, goal_id, project).id, goals.agent_name(agent_id)
+    advice = schedule.should_run(store, goal, agent)
     data = {"decision": advice.decision, "reason": advice.reason, "next": _next(advice, goal, agent)}
     return short_answer(data, advice.todo)
 

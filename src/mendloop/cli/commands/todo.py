@@ -40,7 +40,8 @@ _priority = click.option(
 @_agent
 def add(goal_id: str | None, project: str | None, agent_id: str, **fields: Any) -> Answer:
     """Add a todo, and its goal if need be."""
-    store, chosen, started = Store.open(), chosen_goal(goal_id, project), time.time()
+    store, started = Store.open(), time.time()
+    chosen = chosen_goal(store, goal_id, project)
     given = {name: value for name, value in fields.items() if value is not None}
     with store.transaction():
         goal = goals.ensure(store, chosen.id, repo=chosen.repo).id
@@ -59,8 +60,9 @@ def add(goal_id: str | None, project: str | None, agent_id: str, **fields: Any) 
 @click.option("--limit", type=click.IntRange(1, 100_000), default=20, help="At most this many; by default 20.")
 def list_todos(goal_id: str | None, project: str | None, finished: bool, limit: int) -> Answer:
     """List the todos of one goal or of all, the most urgent first."""
-    goal = None if goal_id is None and project is None else chosen_goal(goal_id, project).id
-    found = todos.listing(Store.open(), goal, finished=finished, limit=limit + 1)
+    store = Store.open()
+    goal = None if goal_id is None and project is None else chosen_goal(store, goal_id, project).id
+    found = todos.listing(store, goal, finished=finished, limit=limit + 1)
     shown = [_abridged(todo) for todo in found[:limit]]
     lines = [_line(todo, with_goal=goal is None) for todo in shown]
     lines += ["There are more; raise `--limit` to see them."] * (len(found) > limit)
@@ -75,7 +77,7 @@ def _on_todo(*own_options: Callable[[Any], Any]) -> Callable[[Callable[..., Answ
         def run(todo_id: str, goal_id: str | None, project: str | None, **given: Any) -> Answer:
             store = Store.open()
             todo = todos.get(store, todo_id)
-            if (goal_id or project) and chosen_goal(goal_id, project).id != todo.goal:
+            if (goal_id or project) and chosen_goal(store, goal_id, project).id != todo.goal:
                 raise UsageError(f"Todo {todo.id} belongs to the goal {todo.goal}; name that goal, or none.")
             if "agent_id" in given:
                 given["actor"] = claims.Actor(given.pop("agent_id"), given.pop("fence"))
