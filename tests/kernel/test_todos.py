@@ -118,8 +118,9 @@ def test_a_successor_is_added_once_and_a_different_one_is_refused(store):
     todo = todos.add(store, "g", "work", priority=0)
     done = claims.complete(store, todo.id, A, successor="roll out")
     assert claims.complete(store, todo.id, A, successor="roll out") == done
-    with pytest.raises(UsageError, match="already done"):
-        claims.complete(store, todo.id, A, successor="something else")
+    for news in ({"successor": "something else"}, {"note": "too late"}):
+        with pytest.raises(UsageError, match="already done"):
+            claims.complete(store, todo.id, A, **news)
     assert [(left.id, left.priority) for left in todos.listing(store)] == [(done.successor, 0)]
 
 

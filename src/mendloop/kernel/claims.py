@@ -43,7 +43,8 @@ def release(store: Store, todo_id: str, actor: Actor) -> Todo:
 def hand_off(store: Store, todo_id: str, actor: Actor, to: str, note: str | None = None) -> Todo:
     with store.transaction():
         todo = todos.get(store, todo_id)
-        if todo.claimed_by == goals.agent_name(to) and (todo.lease_until or 0) > time.time():
+        arrived = todo.claimed_by == goals.agent_name(to) and (todo.lease_until or 0) > time.time()
+        if arrived and _note(todo, note) == todo.note:
             return todo
         with _acting(store, todo_id, actor) as (todo, agent):
             lease = todos.new_lease(store, todo, to)
@@ -70,7 +71,7 @@ def unblock(store: Store, todo_id: str, actor: Actor) -> Todo:
 def complete(store: Store, todo_id: str, actor: Actor, note: str | None = None, successor: str | None = None) -> Todo:
     with _acting(store, todo_id, actor, ending="done") as (todo, agent):
         if not todo.live:
-            return _ended(store, todo, successor)
+            return _ended(store, todo, successor, note)
         todo = todos.end(store, todo, "done", agent, note=_note(todo, note))
         if successor is None:
             return todo
@@ -80,7 +81,9 @@ def complete(store: Store, todo_id: str, actor: Actor, note: str | None = None, 
 
 def cancel(store: Store, todo_id: str, actor: Actor, note: str | None = None) -> Todo:
     with _acting(store, todo_id, actor, ending="cancelled") as (todo, agent):
-        return todos.end(store, todo, "cancelled", agent, note=_note(todo, note)) if todo.live else todo
+        if not todo.live:
+            return _ended(store, todo, None, note)
+        return todos.end(store, todo, "cancelled", agent, note=_note(todo, note))
 
 
 def supersede(store: Store, todo_id: str, actor: Actor, text: str, priority: int | None = None) -> Todo:
@@ -102,7 +105,7 @@ def verify_gap(store: Store, todo_id: str, note: str) -> Todo:
         todo = todos.get(store, todo_id)
         if not todo.gap or todo.status != "done":
             raise UsageError(f"Only a completed todo of kind {todos.GAP} can be verified; check {todo.id}.")
-        if not todos.note_gap(store, todo, "gap_verified"):
+        if not todos.note_gap(store, todo, "gap_verified") and _note(todo, note) == todo.note:
             return todo
         return todos.save(store, todo, "todo_noted", note=_note(todo, note))
 
@@ -126,11 +129,11 @@ def _acting(
         yield todo, agent
 
 
-def _ended(store: Store, todo: Todo, successor: str | None) -> Todo:
-    """Repeating an ending changes nothing, but must not seem to add a successor that is new."""
+def _ended(store: Store, todo: Todo, successor: str | None, note: str | None = None) -> Todo:
+    """Repeating an ending changes nothing, so it must not seem to store a successor or note that is new."""
     recorded = todos.get(store, todo.successor).text if todo.successor else None
-    if successor is not None and words.text(successor, "The todo's text") != recorded:
-        raise UsageError(f"Todo {todo.id} is already {todo.status}; add the new work with `mendloop todo add`.")
+    if _note(todo, note) != todo.note or (successor is not None and words.text(successor, "The text") != recorded):
+        raise UsageError(f"Todo {todo.id} is already {todo.status}; put anything new in `mendloop todo add`.")
     return todo
 
 
