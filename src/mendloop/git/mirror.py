@@ -1,9 +1,9 @@
 """Our own bare copy of a repository. Every work tree is cut from it, and every commit that leaves is made in it."""
 
+import contextlib
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 from mendloop.git.remote import Remote
@@ -45,14 +45,22 @@ class Mirror(Repo):
                 raise UnavailableError(f"Cannot fetch from {remote.url} ({complaint(done)}); check the connection.")
             return self.resolve(local)
 
-    def tip(self, remote: Remote, branch: str) -> str | None:
-        """Where a branch is on the server right now."""
-        ref = f"refs/heads/{branch}"
-        done = self.attempt("ls-remote", "--", remote.url, ref, env=self.connected(remote))
+    def borrow(self, clone: Repo) -> None:
+        """Start from what a clone on this machine has, so that the server need not send it again."""
+        if not self.text("for-each-ref", "--count=1") and clone.text("rev-parse", "--is-shallow-repository") == "false":
+            with contextlib.suppress(UnavailableError):
+                self.fetch(Remote(str(clone.path)), "HEAD")
+
+    def branches(self, remote: Remote, *patterns: str) -> dict[str, str]:
+        """Where the server's branches are right now."""
+        done = self.attempt("ls-remote", "--heads", "--", remote.url, *patterns, env=self.connected(remote))
         if done.returncode:
             raise UnavailableError(f"Cannot reach {remote.url} ({complaint(done)}); check the connection.")
-        listed = (line.split("\t") for line in os.fsdecode(done.stdout).splitlines())
-        return next((commit for commit, name in listed if name == ref), None)
+        listed = (line.split("\t") for line in os.fsdecode(done.stdout).split("\n") if line)
+        return {ref.removeprefix("refs/heads/"): commit for commit, ref in listed}
+
+    def tip(self, remote: Remote, branch: str) -> str | None:
+        return self.branches(remote, f"refs/heads/{branch}").get(branch)
 
     def connected(self, remote: Remote) -> dict[str, str]:
         """The environment for talking to a server, with the user's proxies and certificates."""
@@ -91,11 +99,11 @@ class Mirror(Repo):
         flags = [flag for parent in parents for flag in ("-p", parent)]
         return self.text("commit-tree", *flags, tree, stdin=message.encode(), env=env)
 
-    def pack(self, head: str, base: str) -> bytes:
-        """The commits from `base` to `head` as a git bundle."""
+    def pack(self, head: str, public: Iterable[str]) -> bytes:
+        """`head` and the commits behind it that are not public yet, as a git bundle."""
         ref = f"refs/work/{head}"
         self._pin(ref, head)
-        return self.run("bundle", "create", "--quiet", "-", ref, f"^{base}")
+        return self.run("bundle", "create", "--quiet", "-", ref, "--not", *public)
 
     def unpack(self, bundle: bytes) -> None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -111,7 +119,7 @@ class Mirror(Repo):
             (self.path / f"{ref}.lock").unlink(missing_ok=True)
             self.run("update-ref", ref, commit)
 
-    def _alone(self) -> AbstractContextManager[None]:
+    def _alone(self) -> contextlib.AbstractContextManager[None]:
         return locks.hold(self.home, f"mirror {self.path.name}")
 
 

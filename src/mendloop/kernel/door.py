@@ -55,6 +55,11 @@ def receipt(store: Store, key: str) -> Receipt | None:
     return None if data is None else msgspec.json.decode(data, type=Receipt)
 
 
+def attempted(store: Store, key: str) -> bool:
+    """Whether an effect may have happened."""
+    return bool(store.rows("SELECT 1 FROM effects WHERE key = ? AND state <> 'refused'", key))
+
+
 def _record_intent(store: Store, subject: str, effect: Effect, fence: Callable[[], None] | None) -> float | None:
     """Return the time of an earlier attempt whose fate is unknown."""
     with store.transaction():

@@ -1,0 +1,75 @@
+import click
+
+from mendloop.cli import flags
+from mendloop.cli.output import Answer, Command
+
+_SETTINGS = """\
+# Your own settings. `mendloop doctor` checks them; docs/reference.md lists them all.
+
+[agent]
+{agent}
+
+[run]
+# Issues in these repositories are taken up once someone with write access labels them `mendloop`.
+repos = [{repos}]
+"""
+
+
+@click.command(cls=Command)
+@flags.repo_path
+@flags.agent
+@flags.test_command
+@flags.allow
+def command(
+    repo_path: str | None,
+    agent: str | None,
+    agent_command: str | None,
+    test_command: str | None,
+    allow: tuple[str, ...],
+) -> Answer:
+    """Set mendloop up for you and for this repository.
+
+    It writes your settings file and the repository's mendloop.toml where they are missing, and changes neither otherwise.
+    """
+    import json
+
+    from mendloop.fix import naming, opening
+    from mendloop.forges import address
+    from mendloop.kernel import goals, grants
+    from mendloop.kernel.errors import UsageError
+    from mendloop.kernel.settings import REPOSITORY_FILE
+    from mendloop.kernel.store import Store
+
+    def toml(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False)
+
+    flags.check_agent(agent, agent_command)
+    store, scopes, clone = Store.open(), grants.expand(allow), opening.clone_at(repo_path)
+    repo = address.origin(clone) if clone else None
+    if scopes and repo is None:
+        raise UsageError(
+            "--allow needs a repository; run this in a clone whose forge is set up (see `mendloop doctor`)."
+        )
+    goal = goals.ensure(store, naming.name(store, repo), repo=repo.slug).id if repo else None
+    if goal:
+        grants.give(store, goal, scopes)
+    choice = (
+        f"command = {toml(agent_command)}"
+        if agent_command
+        else f"name = {toml(agent)}"
+        if agent
+        else '# name = "claude"'
+    )
+    wanted = {store.home.settings: _SETTINGS.format(agent=choice, repos=toml(repo.url) if repo else "")}
+    if clone:
+        tests = f"command = {toml(test_command)}" if test_command else '# command = "pytest"  # detected if left out'
+        wanted[clone / REPOSITORY_FILE] = f"[tests]\n{tests}\n\n[bounds]\nmax_lines = 500\n"
+    written = [path for path in wanted if not path.exists()]
+    for path in written:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.write_text(wanted[path], encoding="utf-8")
+    lines = [f"Wrote {path}" if path in written else f"Kept {path} as it is; edit it to change it." for path in wanted]
+    lines += [f"{REPOSITORY_FILE} counts once it is committed to the default branch."] if clone else []
+    lines += [f"Granted {', '.join(scopes)} for {goal}."] if scopes else []
+    data = {"goal": goal, "written": [str(path) for path in written], "granted": scopes, "next": "mendloop doctor"}
+    return Answer(data, "\n".join([*lines, "Next: mendloop doctor"]))

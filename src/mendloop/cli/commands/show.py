@@ -1,0 +1,19 @@
+import click
+
+from mendloop.cli.output import Answer, Command
+
+
+@click.command(cls=Command)
+@click.argument("case")
+def command(case: str) -> Answer:
+    """Show one case: timeline, proof, diff and cost.
+
+    CASE is its name, or the URL of its issue or pull request.
+    """
+    from mendloop.fix import naming
+    from mendloop.kernel.store import Store
+    from mendloop.report import case as report
+
+    store = Store.open()
+    shown = report.view(store, naming.locate(store, case), full=True)
+    return Answer(shown, report.as_text(shown))

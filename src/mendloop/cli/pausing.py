@@ -1,0 +1,17 @@
+"""What `pause` and `resume` share."""
+
+from mendloop.cli.output import Answer
+from mendloop.kernel import pause
+from mendloop.kernel.store import Store
+
+
+def switch(name: str | None, *, paused: bool) -> Answer:
+    store = Store.open()
+    if name is None:
+        (pause.turn_on if paused else pause.turn_off)(store)
+        return Answer({"paused": paused}, "Paused; `mendloop resume` undoes it." if paused else "Resumed.")
+    from mendloop.fix import gating, naming
+
+    case = gating.set_paused(store, naming.locate(store, name).id, paused)
+    state = case.stage if case.finished else "paused" if paused else "resumed"
+    return Answer({"case": case.id, "stage": case.stage, "paused": case.paused}, f"{case.id} is {state}.")

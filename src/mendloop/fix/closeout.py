@@ -1,0 +1,85 @@
+"""The end of a case whose pull request was merged or closed: one report, and whatever waited for it is woken."""
+
+import time
+
+from mendloop.fix import aids, prose
+from mendloop.fix.model import Report
+from mendloop.fix.results import FixResult
+from mendloop.fix.work import Work
+from mendloop.forges.model import Pull
+from mendloop.kernel import todos
+from mendloop.kernel.errors import RefusedError, UnavailableError
+
+
+def close(work: Work, pull: Pull) -> None:
+    case, published, merged = work.case, work.published, pull.state == "merged"
+    published.state, published.merge_commit = pull.state, pull.merge_commit
+    draft = work.get(case.draft, FixResult) if case.draft else FixResult()
+    stranded = _stranded(work)
+    issue_closed = _issue_closed(work, expected=merged and draft.complete)
+    follow_up = _follow_up(work, draft, stranded, issue_closed)
+    case.report = Report(
+        evidence=_evidence(work, stranded),
+        risks=[prose.fit_to_store(risk) for risk in (draft.risks, draft.not_covered) if risk.strip()]
+        + (case.proof.notes if case.proof else []),
+        next_step=follow_up or ("None: the fix is merged." if merged else "None: a maintainer closed it unmerged."),
+        issue_closed=issue_closed,
+    )
+    aids.close_out(work, pull.state, pull.merge_commit, pull.url, pull)
+    if follow_up:
+        key = f"{case.id}:{case.life}:follow-up"
+        work.later(lambda: todos.add(work.store, case.goal, f"{case.id}: {follow_up}", key=key, role="user"))
+    if merged:
+        work.later(lambda: todos.announce_merge(work.store, case.goal, work.forge.repo.slug, pull.number))
+    if not stranded:
+        case.bundles = {}
+    case.task = None
+    work.finish(pull.state, f"{pull.url} was {pull.state}.")
+
+
+def _stranded(work: Work) -> str | None:
+    """A repair of ours that the pull request ended without. Its own ref stops moving then; its branch may not."""
+    case = work.case
+    if not case.head or not (case.bundles or work.published.rounds):
+        return None
+    last = work.mirror.fetch(work.origin, f"refs/pull/{work.published.number}/head")
+    if last and work.mirror.is_ancestor(case.head, last):
+        return None
+    work.note("stranded", head=case.head)
+    return case.head
+
+
+def _issue_closed(work: Work, expected: bool) -> bool | None:
+    """A forge closes the issue a moment after the merge."""
+    try:
+        for pause in (0.5, 1.0) if expected else ():
+            if not work.tracker.issue(work.case.number).open:
+                return True
+            time.sleep(pause)
+        return not work.tracker.issue(work.case.number).open
+    except (RefusedError, UnavailableError):
+        return None
+
+
+def _follow_up(work: Work, draft: FixResult, stranded: str | None, issue_closed: bool | None) -> str | None:
+    if work.published.state != "merged":
+        return None
+    if stranded:
+        return f"Commit {stranded[:12]} was stranded by the merge; `mendloop show` has its diff, if it is still wanted."
+    if not draft.complete:
+        return "The fix was partial; decide what is left of the issue."
+    return None if issue_closed else "The issue was not seen to close; close it if the fix is complete."
+
+
+def _evidence(work: Work, stranded: str | None) -> list[str]:
+    published, proof = work.published, work.case.proof
+    evidence = [f"Published as {published.verdict} at {published.head[:7]}; checks when last seen: {published.ci}."]
+    if published.must_hold:
+        evidence.append(f"Red before and green after: {', '.join(published.must_hold[:10])}.")
+    if published.merge_commit:
+        evidence.append(f"Merged as {published.merge_commit[:7]}.")
+    if stranded:
+        evidence.append(
+            f"Stranded: {stranded[:12]}" + (f" ({proof.verdict})." if proof and proof.head == stranded else ".")
+        )
+    return evidence

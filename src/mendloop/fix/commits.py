@@ -1,0 +1,40 @@
+"""The commits that we make: one for each task, under our own name, whatever the agent did with git."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from mendloop.fix import prose
+from mendloop.fix.results import FixResult
+from mendloop.fix.work import Work
+from mendloop.git.repo import Repo
+
+
+def make(work: Work, tree: str, result: FixResult | None = None) -> None:
+    """Make `tree` the case's head. The same tree keeps its commit and verdict, so luck gets no second draw."""
+    case, mirror, parents = work.case, work.mirror, work.task.parents
+    message = _message(work, result or FixResult())
+    wanted = f"{tree} {' '.join(parents)} {message}"
+    if case.head and mirror.text("log", "-1", "--format=%T %P %B", case.head) == wanted:
+        return
+    case.head = work.keep(mirror.commit(tree, parents, message + "\n", _author(work)))
+    case.files = [change.path for change in mirror.changes(case.base, case.head)][:200]
+
+
+def _message(work: Work, result: FixResult) -> str:
+    case, task = work.case, work.task
+    if len(task.parents) > 1:
+        return "Merge the latest changes"
+    if task.kind == "fix" or result.title.strip():
+        return prose.title(result.title, case.title, case.number)
+    return {"ci": "Repair the failing checks", "feedback": "Address the review"}.get(task.kind, "Repair the fix")
+
+
+def _author(work: Work) -> dict[str, str]:
+    case = work.case
+    if case.repo:
+        host = urlsplit(case.repo.server).hostname
+        domain = f"users.noreply.{host}" if case.repo.kind == "github" else f"noreply.{host}"
+        return {"NAME": case.login, "EMAIL": f"{case.login}@{domain}"}
+    checkout = Repo(Path(str(work.options.repo_path)))
+    said = {key: checkout.attempt("config", f"user.{key}").stdout.decode(errors="replace") for key in ("NAME", "EMAIL")}
+    return {key: value.strip() for key, value in said.items() if value.strip()}

@@ -1,0 +1,1 @@
+"""A tiny project with a real fault, and a scripted stand-in for an agent."""

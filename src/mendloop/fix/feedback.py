@@ -1,0 +1,76 @@
+"""What maintainers have said on a pull request: who approves, and what still needs an answer."""
+
+import re
+
+from msgspec import Struct
+
+from mendloop.fix import lifecycle
+from mendloop.fix.model import Cause
+from mendloop.fix.work import Work
+from mendloop.forges.model import Comment, Review, Thread
+from mendloop.kernel.home import digest
+
+COMMAND = re.compile(r"[/@]?mendloop\s+(approve|answer)\b", re.IGNORECASE)
+_LONGEST = 20_000
+
+
+class Feedback(Struct, frozen=True):
+    causes: list[Cause]
+    approvals: int
+    """Of this very commit."""
+    changes_requested: bool
+
+
+def fingerprint(comment: Comment) -> str:
+    return digest(f"{comment.id} {comment.author} {comment.body}")[:16]
+
+
+def read(work: Work, head: str) -> Feedback:
+    forge, number = work.forge, work.published.number
+    reviews = [r for r in forge.reviews(number) if work.trust.person(r.comment.author, r.comment.bot)]
+    threads = forge.threads(number) if reviews else []
+    standing = {review.comment.author: review for review in reviews if review.state != "commented"}
+    objectors = {author for author, review in standing.items() if review.state == "changes_requested"}
+    causes = [
+        *(_from_review(work, review, threads, head) for review in reviews if _still_counts(review, standing)),
+        *(_from_thread(work, thread, objectors) for thread in threads if not thread.resolved),
+        *(_cause(work, c, f"a comment by {c.author}", work.trust.words(c)) for c in forge.comments(number)),
+    ]
+    approvals = sum(r.state == "approved" and r.commit == head and not r.comment.bot for r in standing.values())
+    return Feedback([cause for cause in causes if cause], approvals, bool(objectors))
+
+
+def _still_counts(review: Review, standing: dict[str, Review]) -> bool:
+    last = standing.get(review.comment.author)
+    overtaken = last and last.state == "approved" and last.comment.created_at >= review.comment.created_at
+    return review.state != "approved" and not overtaken
+
+
+def _from_review(work: Work, review: Review, threads: list[Thread], head: str) -> Cause | None:
+    insists, said = review.state == "changes_requested", work.trust.words(review.comment)
+    unresolved = sum(not thread.resolved for thread in threads)
+    # Only threads that were there by the time of the review can stand for it.
+    own = [t for t in threads if any(abs(c.created_at - review.comment.created_at) < 86_400 for c in t.comments)]
+    if insists and lifecycle.awaits_rereview(len(own), unresolved, review.commit != head):
+        return None
+    return _cause(work, review.comment, f"a review by {review.comment.author}", said, insists=insists)
+
+
+def _from_thread(work: Work, thread: Thread, objectors: set[str]) -> Cause | None:
+    heard = [(comment, said) for comment in thread.comments if (said := work.trust.words(comment))]
+    if not heard:
+        return None
+    last = heard[-1][0]
+    place = f"{thread.path}:{thread.line}" if thread.line else thread.path
+    text = "\n\n".join(f"{comment.author}: {said}" for comment, said in heard)
+    return _cause(work, last, f"a comment by {last.author} on {place}", text, thread.id, last.author in objectors)
+
+
+def _cause(
+    work: Work, comment: Comment, label: str, text: str, thread: str | None = None, insists: bool = False
+) -> Cause | None:
+    name, published = fingerprint(comment), work.published
+    answered = name in published.handled or name in work.case.approvals or comment.created_at <= published.heard_until
+    if answered or not text or COMMAND.match(text):
+        return None
+    return Cause(name, label, work.put(text[-_LONGEST:]), thread, insists)

@@ -1,0 +1,186 @@
+"""A case at a gate: telling people, hearing their answer, and going on from it."""
+
+import re
+import time
+
+from mendloop.fix import aids, cases, closeout, feedback, repairs
+from mendloop.fix.model import Case
+from mendloop.fix.work import Work
+from mendloop.kernel import gates, grants, quota, words
+from mendloop.kernel.errors import UsageError
+from mendloop.kernel.gates import Gate
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.store import Store
+
+UNSANDBOXED = (
+    "No sandbox works here. {problem} Run without one for this repository? The agent and the tests could then read "
+    "and change all that your account can, mendloop's tokens and grants included, and reach the network."
+)
+# These ask about the machine, not about the work. Running `fix` again means "I have mended it".
+_MENDABLE = ("errors", "agent", "environment", "sandbox")
+
+
+def decide(
+    store: Store, gate_id: str, answer: str | None = None, *, for_goal: bool = False, by: str = "operator"
+) -> Case:
+    """The operator approves a gate or, with words, answers it. Only an approval grants."""
+    with store.transaction():
+        gate = gates.get(store, gate_id.strip())
+        if answer is None and not gate.approvable:
+            raise UsageError(f"Gate {gate.id} needs words, not a yes; use `mendloop answer {gate.id} TEXT`.")
+        if answer is not None and gate.kind in ("grant", "sandbox"):
+            raise UsageError(f"Gate {gate.id} asks only for a grant; approve it, or cancel the case.")
+        text = None if answer is None else words.text(answer, "The answer")
+        gates.close(store, gate.id, "approved" if text is None else "answered", by, text)
+        if text is None:
+            grants.give(store, gate.goal if for_goal or gate.kind == "sandbox" else gate.subject, gate.scopes)
+        case = cases.load(store, gate.subject)
+        cases.wake(store, case)
+        return case
+
+
+def cancel(store: Store, case_id: str) -> Case:
+    """End a case at once. What is on the forge stays there, and unpublished commits stay in the store."""
+    with store.transaction():
+        case = cases.load(store, case_id)
+        if case.finished:
+            return case
+        work = Work(store, case, Progress())
+        aids.withdraw_gate(work)
+        work.finish("cancelled", f"Cancelled; {case.pull.url} is left open." if case.pull else "Cancelled.")
+        return work.commit()
+
+
+def set_paused(store: Store, case_id: str, paused: bool) -> Case:
+    with store.transaction():
+        case = cases.load(store, case_id)
+        if case.finished or case.paused == paused:
+            return case
+        work = Work(store, case, Progress())
+        case.paused = paused
+        if not paused:
+            hurry(work)
+        work.note("paused" if paused else "resumed")
+        return work.commit()
+
+
+def hurry(work: Work) -> None:
+    """A person is here and asks for this case: look again now, rather than when our own back-off ends."""
+    case = work.case
+    case.errors, case.host_until = 0, 0
+    if case.gate and (gate := gates.get(work.store, case.gate)).kind in _MENDABLE and gate.status == "open":
+        _leave(work)
+    if case.awaits in ("retry", "forge", "gate"):
+        work.go(case.stage)
+
+
+def is_granted(store: Store, gate: Gate) -> bool:
+    return bool(gate.scopes) and not grants.missing(store, gate.goal, gate.subject, gate.scopes)
+
+
+def announce(work: Work) -> None:
+    if work.case.gate:
+        aids.announce_gate(work, gates.get(work.store, work.case.gate))
+
+
+def attend(work: Work) -> None:
+    """The step of a case that has a gate."""
+    case = work.case
+    gate = gates.get(work.store, str(case.gate))
+    if gate.status != "open":
+        _go_on(work, gate)
+    elif is_granted(work.store, gate):
+        _leave(work)  # The stage asks again if the grant was not all that it wanted.
+        work.later(lambda: gates.close(work.store, gate.id, "approved", "grant"))
+    elif not (case.pull and _overtaken(work)) and not _heard(work, gate):
+        patience = min(max((time.time() - gate.opened_at) / 10, 60), 3600)
+        work.wait("gate", gate.question, patience)
+
+
+def _leave(work: Work) -> None:
+    aids.withdraw_gate(work)
+    work.case.gate = None
+    work.go(work.case.stage)
+
+
+def _overtaken(work: Work) -> bool:
+    """Whether the pull request has ended or moved, which voids a question about it."""
+    pull = work.forge.pull(work.published.number)
+    if pull.state != "open":
+        _leave(work)
+        closeout.close(work, pull)
+    elif pull.head != work.published.head and work.case.stage not in ("publishing", "answering"):
+        if work.mirror.tip(work.destination, str(work.case.branch)) == work.published.head:
+            return False  # The forge is only slow to show our own push.
+        _leave(work)
+        work.go("monitoring")
+    return work.case.gate is None
+
+
+def _heard(work: Work, gate: Gate) -> bool:
+    """Take a reply on the forge from someone with write access. It can decide a question, but never grant."""
+    case = work.case
+    if case.repo is None or gate.scopes:
+        return False
+    comments = work.forge.comments(case.pull.number) if case.pull else work.tracker.comments(case.number)
+    for comment in comments:
+        used = feedback.fingerprint(comment)
+        if comment.created_at < int(gate.opened_at) or used in case.approvals or comment.bot:
+            continue
+        if case.pull and used in case.pull.handled:
+            continue
+        if (reply := _read_reply(work.trust.words(comment), gate)) is None:
+            continue
+        status, text = reply
+        case.approvals.append(used)
+        work.later(lambda: gates.close(work.store, gate.id, status, comment.author, text))  # noqa: B023
+        work.go(case.stage)
+        return True
+    return False
+
+
+def _read_reply(said: str, gate: Gate) -> tuple[gates.Status, str | None] | None:
+    command = feedback.COMMAND.match(said)
+    if command is None:
+        # Where words were asked for, any words are the answer.
+        return ("answered", said) if said and gate.kind in ("question", "declined") else None
+    named, text = re.fullmatch(r"\s*(g-[0-9a-f]{8})?\s*(.*)", said[command.end() :], re.DOTALL).groups()  # type: ignore[union-attr]
+    if named not in (None, gate.id):
+        return None
+    if command[1].lower() == "approve":
+        return ("approved", None) if gate.approvable else None
+    return ("answered", text) if text else None
+
+
+def _go_on(work: Work, gate: Gate) -> None:
+    case = work.case
+    _leave(work)
+    case.errors = 0
+    if case.task:
+        case.task.failures = case.task.outages = 0
+        if gate.kind == "attempts":
+            case.task.attempts = 0
+    if gate.kind == "budget":
+        limit = quota.Limit("case" if gate.about == "case" else "day", "")
+        work.later(lambda: quota.extend(work.store, case.goal, case.id, limit))
+    elif gate.kind == "rounds":
+        work.published.rounds = 0
+    if gate.status == "approved":
+        (case.accepted if gate.kind == "environment" else case.approvals).extend(gate.about.splitlines())
+    elif gate.answer:
+        case.guidance.append(gate.answer)
+        _follow_answer(work, gate)
+
+
+def _follow_answer(work: Work, gate: Gate) -> None:
+    case = work.case
+    if gate.kind == "intake" and case.stage == "intake":
+        return  # Words are not a yes: the question is asked again, and the agent gets them if it goes ahead.
+    if case.turn or case.stage in ("intake", "baseline", "planning") or gate.kind in ("errors", "budget", "rounds"):
+        return
+    if case.task is None:
+        repairs.begin(work, "feedback")
+    work.task.attempts = 0
+    if gate.kind == "leak":
+        work.task.feedback = work.put(gate.question)
+    work.go("fixing")

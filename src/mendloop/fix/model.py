@@ -1,0 +1,203 @@
+"""What is stored about a case. A field typed `Blob` holds the digest of text that is kept apart."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from mendloop.agents.base import Role, Session
+from mendloop.forges.model import CiState, RepoRef
+from mendloop.proof.model import Proof
+
+Blob = str
+Route = Literal["fix_pr", "comment_only", "triage_only"]
+Awaits = Literal[
+    "step",  # nothing: it can go on at once
+    "turn",  # an agent
+    "gate",  # a person
+    "forge",  # news of its pull request
+    "retry",  # the end of our own back-off, which a person may cut short
+    "time",  # a moment that someone else set, such as a rate limit's end
+    "nothing",  # it is finished
+]
+
+
+class Options(Struct, frozen=True, omit_defaults=True):
+    """The flags that a case remembers."""
+
+    agent: str | None = None
+    agent_command: str | None = None
+    test_command: str | None = None
+    repo_path: str | None = None
+
+
+class Remark(Struct, frozen=True):
+    author: str
+    text: str
+
+
+class Approved(Struct, frozen=True):
+    """The issue as someone with write access approved it, cleaned of hidden text."""
+
+    title: str
+    body: str
+    remarks: tuple[Remark, ...] = ()
+
+
+class Cause(Struct, frozen=True, omit_defaults=True):
+    """One reason to change a pull request: a failed check, a review, a comment."""
+
+    fingerprint: str
+    label: str
+    text: Blob
+    thread: str | None = None
+    insists: bool = False
+    """It comes with a request for changes, so leaving the code as it is needs a person."""
+
+
+class Task(Struct, kw_only=True, omit_defaults=True):
+    """One change on its way to the pull request. Its attempts are squashed into one commit."""
+
+    kind: Literal["fix", "ci", "feedback", "merge", "adopt"]
+    start: str
+    """The commit from which the agent's own change is measured."""
+    parents: list[str]
+    causes: list[Cause] = []
+    conflicts: list[str] = []
+    attempts: int = 0
+    failures: int = 0
+    """Turns in a row that ended with no usable result."""
+    outages: int = 0
+    warned: list[str] = []
+    """What the agent has been sent back for once already."""
+    feedback: Blob | None = None
+    result: Blob | None = None
+    doubts: list[str] = []
+    """What a person must accept before this is published."""
+
+
+class Ticket(Struct, frozen=True):
+    """A turn that has been handed out."""
+
+    number: int
+    role: Role
+    prompt: Blob
+    commit: str
+
+
+class Published(Struct, kw_only=True, omit_defaults=True):
+    """Our pull request, as we last saw it."""
+
+    number: int
+    url: str
+    head: str
+    opened_at: float
+    head_at: float
+    state: Literal["open", "merged", "closed"] = "open"
+    ci: CiState = "none"
+    unsettled: bool = True
+    base_tip: str = ""
+    strict: bool = False
+    """The base branch demands that we keep up with it."""
+    ready: bool = False
+    """Green and approved: only the `merge` grant is missing."""
+    must_hold: list[str] = []
+    verdict: str = "proven"
+    """The verdict with which its head was published."""
+    handled: list[str] = []
+    heard_until: float = 0
+    """Feedback up to this moment was answered before we had a record of it."""
+    rounds: int = 0
+    body: str = ""
+    """The digest of the text that we last wrote."""
+    merge_commit: str | None = None
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """The acceptance report of a case whose pull request was merged or closed."""
+
+    evidence: list[str]
+    risks: list[str]
+    next_step: str
+    issue_closed: bool | None
+
+
+class Case(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    goal: str
+    title: str
+    repo: RepoRef | None = None
+    """Where the code is. None for an issue in a text file."""
+    tracker: RepoRef | None = None
+    """Where the issue is, if that is another repository."""
+    number: int = 0
+    driver: str = "fix"
+    life: int = 1
+    """Counts the times that it was started anew, so that no effect of an earlier life is taken for this one's."""
+    version: int = 0
+    created_at: float = 0
+    updated_at: float = 0
+
+    stage: str = "intake"
+    awaits: Awaits = "step"
+    detail: str = ""
+    """What it waits for, or why it ended."""
+    wake_at: float | None = None
+    paused: bool = False
+    host_until: float = 0
+    """Until then a host agent holds its turns, and `run` starts none."""
+    agent_id: str = "mendloop"
+    """The registered agent that works on it."""
+    gate: str | None = None
+    errors: int = 0
+    todos: dict[str, str] = {}
+
+    options: Blob = ""
+    issue: Blob = ""
+    edited: bool = False
+    """The issue may have changed after the label that approved it."""
+    guidance: list[Blob] = []
+    approvals: list[str] = []
+    accepted: list[str] = []
+    """Test files that a person accepted as known not to run."""
+
+    login: str = ""
+    can_push: bool = True
+    base_branch: str = ""
+    base: str = ""
+    branch: str | None = None
+    head_repo: str = ""
+
+    route: Route | None = None
+    task: Task | None = None
+    turn: Ticket | None = None
+    turns: int = 0
+    session: Session | None = None
+    plan: Blob | None = None
+    hints: Blob | None = None
+    head: str | None = None
+    bundles: dict[str, Blob] = {}
+    """Unpublished commits, so that any machine can go on."""
+    files: list[str] = []
+    left_out: list[str] = []
+    proof: Proof | None = None
+    excerpt: Blob | None = None
+    draft: Blob | None = None
+    """The agent's account of the fix."""
+    text: Blob | None = None
+    """The pull request's text, or the comment, exactly as it would be published."""
+    pull: Published | None = None
+    report: Report | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.awaits == "nothing"
+
+    @property
+    def url(self) -> str | None:
+        repo = self.tracker or self.repo
+        return f"{repo.url}/issues/{self.number}" if repo and self.number else None
+
+
+class Text(Struct, frozen=True):
+    title: str
+    body: str

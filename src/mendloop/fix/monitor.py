@@ -1,0 +1,157 @@
+"""The stage that follows a pull request: read its present state, decide by the table, act."""
+
+import random
+import time
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from mendloop.fix import aids, closeout, feedback, lifecycle, repairs
+from mendloop.fix.lifecycle import Facts
+from mendloop.fix.model import Cause
+from mendloop.fix.work import Work
+from mendloop.forges.model import Check, Protection, Pull, ci_state
+from mendloop.forges.text import visible
+from mendloop.git import merge
+from mendloop.kernel.errors import RefusedError, UnavailableError
+from mendloop.proof.excerpt import around_failure
+
+# With no check this long after a push, the repository is taken to have none.
+_CHECKS_EXPECTED_WITHIN = 3600
+# A sweep cannot see everything, such as a late check, so a full look follows each change and then recurs.
+_SECOND_LOOK, _SLOW_LOOK = 300, (2 * 3600, 4 * 3600)
+_LONGEST_LOG = 8000
+
+
+def look(work: Work) -> None:
+    case, forge, published = work.case, work.forge, work.published
+    case.task, case.turn = None, None
+    pull = forge.pull(published.number)
+    if pull.state != "open":
+        closeout.close(work, pull)
+        return
+    head = published.head if pull.head == published.head else _true_head(work)
+    case.base_branch = pull.base_branch
+    protection = forge.protection(pull.base_branch)
+    published.strict = protection.up_to_date
+    published.base_tip = work.mirror.fetch(work.origin, f"refs/heads/{pull.base_branch}") or case.base
+    checks = forge.checks(head)
+    failures, said = _failures(work, head, checks), feedback.read(work, head)
+    facts = Facts(
+        draft=pull.draft,
+        moved=head != published.head,
+        stale=is_stale(work, published.base_tip),
+        ci=_ci(work, checks, protection),  # type: ignore[arg-type]
+        failures=len(failures),
+        corrections=len(said.causes),
+        changes_requested=said.changes_requested,
+        approved=said.approvals >= max(protection.required_approvals, 1),
+        proven=published.verdict == "proven",
+        rounds_left=published.rounds < work.rules.rounds,
+        may_merge=not work.lacks("merge"),
+    )
+    changed = _record(work, facts, checks, said)
+    decision = lifecycle.decide(facts)
+    match decision.action:
+        case "take_in":
+            repairs.adopt(work, head)
+        case "ask":
+            work.ask(
+                "rounds", f"{work.owner}, {pull.url} needs more than {published.rounds} repairs. Approve for more."
+            )
+        case "merge_base":
+            repairs.merge_base(work)
+        case "repair_ci":
+            repairs.begin(work, "ci", [_explain(work, head, check) for check in failures[:10]])
+        case "correct":
+            repairs.begin(work, "feedback", said.causes)
+        case "merge":
+            _merge(work, head)
+        case _:
+            _wait(work, pull, decision.reason, changed)
+
+
+def is_stale(work: Work, base_tip: str) -> bool:
+    """Git's own answer, since a forge's `mergeable` also means "still checking"."""
+    head = work.published.head
+    if base_tip == work.case.base or work.mirror.is_ancestor(base_tip, head):
+        return False
+    return work.published.strict or not merge.merge(work.mirror, head, base_tip).clean
+
+
+def _true_head(work: Work) -> str:
+    """A forge can lag behind a push, ours included."""
+    head = work.mirror.fetch(work.destination, f"refs/heads/{work.case.branch}")
+    if head is None:
+        raise UnavailableError(f"The branch {work.case.branch} is gone from the forge; restore it, or cancel the case.")
+    return head
+
+
+def _ci(work: Work, checks: Sequence[Check], protection: Protection) -> str:
+    state = ci_state(checks)
+    awaited = any(not any(fnmatchcase(c.name, name) for c in checks) for name in protection.required_checks)
+    if state == "none" and (awaited or time.time() - work.published.head_at < _CHECKS_EXPECTED_WITHIN):
+        return "not_yet"
+    return "pending" if state == "passed" and awaited else state
+
+
+def _failures(work: Work, head: str, checks: Sequence[Check]) -> list[Check]:
+    failed = [c for c in checks if c.state == "failed" and _fingerprint(head, c) not in work.published.handled]
+    if not failed:
+        return []
+    # The newest word on each check of the base branch counts. Its tip may not have finished yet.
+    commits = dict.fromkeys((work.case.base, work.published.base_tip))
+    on_base = {_job(c): c.state for commit in commits for c in work.forge.checks(commit) if c.state != "pending"}
+    return [check for check in failed if on_base.get(_job(check)) != "failed"]
+
+
+def _job(check: Check) -> str:
+    """Gitea Actions adds the event to a job's name."""
+    return check.name.removesuffix(" (pull_request)").removesuffix(" (push)")
+
+
+def _fingerprint(head: str, check: Check) -> str:
+    return f"{head[:12]} {check.name}"
+
+
+def _explain(work: Work, head: str, check: Check) -> Cause:
+    try:
+        log = work.forge.check_log(check)
+    except (RefusedError, UnavailableError):
+        log = None
+    parts = [visible(check.summary)[:2000], around_failure(log, _LONGEST_LOG) if log else "No log is available."]
+    return Cause(
+        _fingerprint(head, check), f"the failed check {check.name}", work.put("\n\n".join(parts)), insists=True
+    )
+
+
+def _record(work: Work, facts: Facts, checks: Sequence[Check], said: feedback.Feedback) -> bool:
+    """Note what is news, and say whether the checks were."""
+    published, state = work.published, ci_state(checks)
+    changed = state != published.ci
+    published.ci, published.ready = state, facts.mergeable
+    published.unsettled = facts.ci in ("not_yet", "pending") or any(check.state == "pending" for check in checks)
+    if state in ("passed", "failed") and not facts.moved:
+        work.note("ci", key=f"{published.head} {state}", head=published.head, state=state)
+    if said.approvals or said.changes_requested or said.causes:
+        work.note("first_review", key="once")
+    return changed
+
+
+def _merge(work: Work, head: str) -> None:
+    published = work.published
+    try:
+        work.send(work.forge.merge(published.number, head, work.rules.merge_method))
+    except RefusedError:
+        # Not every forge shows that its base demands an up-to-date branch, until it refuses.
+        if work.case.errors and not work.mirror.is_ancestor(published.base_tip, head):
+            repairs.merge_base(work)
+            return
+        raise
+    work.go("monitoring")
+
+
+def _wait(work: Work, pull: Pull, reason: str, changed: bool) -> None:
+    seconds = _SECOND_LOOK if changed else random.uniform(*_SLOW_LOOK)
+    if due_at := None if pull.draft else aids.attend_reviewer(work, pull):
+        seconds = min(seconds, max(due_at - time.time(), 1))
+    work.wait("forge", reason, seconds)

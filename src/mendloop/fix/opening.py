@@ -1,0 +1,160 @@
+"""Opening a case, or finding the one that is open, from what a person typed."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from mendloop.fix import cases, gating, naming, trust
+from mendloop.fix.model import Approved, Case, Options
+from mendloop.fix.work import Work, one_line
+from mendloop.forges import address
+from mendloop.forges.connect import connect
+from mendloop.forges.model import Issue, RepoRef
+from mendloop.git.repo import Repo
+from mendloop.kernel import goals, grants
+from mendloop.kernel.errors import UsageError
+from mendloop.kernel.home import digest
+from mendloop.kernel.inputs import read_text
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.store import Store
+
+
+def begin(
+    store: Store,
+    issue: str,
+    options: Options,
+    *,
+    allow: Sequence[str] = (),
+    goal: str | None = None,
+    again: bool = False,
+) -> Case:
+    """Naming an issue approves its text. Naming it again resumes its case, with any new flags and grants."""
+    scopes = grants.expand(allow)
+    clone = clone_at(options.repo_path)
+    if os.path.isfile(issue):
+        work = _from_file(store, Path(issue), clone, goal, again)
+    else:
+        work, clone = _from_forge(store, issue, clone, options, goal, again)
+    if work.case.finished:
+        return work.case
+    _remember(work, msgspec.structs.replace(options, repo_path=str(clone) if clone else None))
+    gating.hurry(work)
+    with store.transaction():
+        grants.give(store, work.case.id, scopes)
+        # Saving for nothing would make a process that is working on the case start its step over.
+        return work.case if work.case == cases.find(store, work.case.id) else work.commit()
+
+
+def from_label(store: Store, repo: RepoRef, issue: Issue, options: Options, *, edited: bool, by: str) -> Work:
+    """A new case for an issue that someone with write access has labelled. The caller commits it."""
+    case_id = f"{naming.name(store, repo)}#{issue.number}"
+    work = _new(store, case_id, None, trust.approve(issue.title, issue.body), repo, issue.number, by)
+    work.case.edited = edited
+    _remember(work, options)
+    return work
+
+
+def lend_options(store: Store, case_id: str, options: Options) -> None:
+    """Give a case that names no agent, such as one that a host began, the agent that `run` was started with."""
+    with store.transaction():
+        work = Work(store, cases.load(store, case_id), Progress())
+        if (options.agent or options.agent_command) and not (work.options.agent or work.options.agent_command):
+            _remember(work, Options(options.agent, options.agent_command))
+            work.commit()
+
+
+def _from_forge(
+    store: Store, text: str, clone: Path | None, options: Options, goal: str | None, again: bool
+) -> tuple[Work, Path | None]:
+    where = address.parse(text, clone)
+    if where.number is None:
+        raise UsageError(f"`{text}` names a repository; name one of its issues, as in {where.repo.slug}#123.")
+    if where.is_pull:
+        raise UsageError(f"`{text}` is a pull request; give the URL of the issue to fix.")
+    origin = address.origin(clone) if clone else None
+    if not options.repo_path and not (origin and origin.url.lower() == where.repo.url.lower()):
+        clone = None
+    old = cases.find(store, f"{where.repo.slug}#{where.number}")
+    if old and old.repo and old.repo.server == where.repo.server and not _starts_anew(old, again):
+        return Work(store, old, Progress()), clone
+    repo = connect(where.repo).repository().ref
+    issue = connect(repo).issue(where.number)
+    if issue.is_pull:
+        raise UsageError(f"{repo.slug}#{issue.number} is a pull request; name the issue to fix.")
+    case_id, names = f"{naming.name(store, repo)}#{issue.number}", (repo.name.lower(), where.repo.name.lower())
+    # A clone of the same name is a fork. One of another name holds the code that the issue is about.
+    code = origin if clone and origin and origin.server == repo.server and origin.name.lower() not in names else repo
+    goal = goal or (naming.name(store, code) if code != repo else None)
+    work = _resume_or_new(store, case_id, goal, trust.approve(issue.title, issue.body), again, code, issue.number)
+    if code != repo and work.case.stage == "intake":
+        work.case.tracker = repo
+    return work, clone
+
+
+def _from_file(store: Store, path: Path, clone: Path | None, goal: str | None, again: bool) -> Work:
+    if clone is None:
+        raise UsageError("An issue in a file needs a repository; run this inside one, or give --repo-path.")
+    title, _, body = read_text(path).strip().partition("\n")
+    approved = trust.approve(title.lstrip("# "), body)
+    if not (approved.title or approved.body):
+        raise UsageError(f"{path} is empty; write the issue in it, with its title on the first line.")
+    case_id = f"local/{clone.name}#{digest(f'{clone} {approved.title} {approved.body}')[:8]}"
+    return _resume_or_new(store, case_id, goal, approved, again, None, 0)
+
+
+def _resume_or_new(
+    store: Store, case_id: str, goal: str | None, approved: Approved, again: bool, repo: RepoRef | None, number: int
+) -> Work:
+    old = cases.find(store, case_id)
+    if old and not _starts_anew(old, again):
+        return Work(store, old, Progress())
+    work = _new(store, case_id, goal or (old.goal if old else None), approved, repo, number, "operator")
+    if old:
+        work.case.life, work.case.version = old.life + 1, old.version
+    if again:
+        work.case.approvals.append("rival")
+    return work
+
+
+def _starts_anew(case: Case, again: bool) -> bool:
+    if again and not case.finished:
+        raise UsageError(f"{case.id} is still open; cancel it first, or leave out --again to resume it.")
+    # What turned it away at the door may have changed, and looking again is free.
+    return again or (case.stage == "triaged" and not case.turns)
+
+
+def _new(
+    store: Store, case_id: str, goal: str | None, approved: Approved, repo: RepoRef | None, number: int, by: str
+) -> Work:
+    goal_id = goals.ensure(store, goal or case_id.rpartition("#")[0], repo=repo.slug if repo else None).id
+    case = Case(id=case_id, goal=goal_id, title=one_line(approved.title, 250), repo=repo, number=number)
+    work = Work(store, case, Progress())
+    case.issue, case.options = work.put(approved), work.put(Options())
+    work.note("opened", by=by)
+    return work
+
+
+def _remember(work: Work, given: Options) -> None:
+    old, case = work.get(work.case.options, Options), work.case
+    agent = given if given.agent or given.agent_command else old
+    new = Options(
+        agent.agent, agent.agent_command, given.test_command or old.test_command, given.repo_path or old.repo_path
+    )
+    case.options = work.put(new)
+    if new.test_command != old.test_command and case.proof and not case.pull:
+        case.proof = case.gate = None  # It was a proof of another command.
+        if case.turn is None:
+            work.go("proving")
+
+
+def clone_at(repo_path: str | None) -> Path | None:
+    """The top of the repository that the flag names, or that we stand in."""
+    folder = Path(repo_path or ".").expanduser()
+    found = Repo(folder).attempt("rev-parse", "--show-toplevel")
+    if found.returncode == 0:
+        return Path(os.fsdecode(found.stdout).rstrip("\r\n"))
+    if repo_path:
+        raise UsageError(f"{folder} is not a git checkout; give --repo-path the folder of a clone.")
+    return None

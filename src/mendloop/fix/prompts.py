@@ -1,0 +1,53 @@
+"""The prompt of a turn. It stands on its own, since the agent's conversation may be gone."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from mendloop.agents.base import Role
+from mendloop.fix import aids, context
+from mendloop.fix.model import Approved, Blob
+from mendloop.fix.work import Work
+from mendloop.forges.text import fenced
+from mendloop.kernel import secrets
+from mendloop.proof import bounds
+
+if TYPE_CHECKING:
+    import jinja2
+
+_LONGEST_DIFF = 60_000
+
+
+def compose(work: Work, role: Role) -> str:
+    case, task = work.case, work.task
+
+    def text(blob: Blob | None) -> str:
+        return work.get(blob, str).strip() if blob else ""
+
+    limits = work.repository_settings.section("bounds", bounds.BoundsSettings)
+    template = _templates().get_template(f"{role}.md.j2")
+    prompt = template.render(
+        case=case,
+        task=task,
+        issue=work.get(case.issue, Approved),
+        policy=context.policy(work.mirror, case.base),
+        baseline=work.prover.baseline(case.base),
+        bounds=limits,
+        guidance=[text(blob) for blob in case.guidance],
+        causes=[(cause.label, text(cause.text)) for cause in task.causes],
+        plan=text(case.plan),
+        hints=work.get(case.hints, dict[str, str]).values() if case.hints else (),
+        style=aids.pull_style(work),
+        feedback=text(task.feedback),
+        diff=work.mirror.diff(case.base, work.head)[:_LONGEST_DIFF] if role == "review" else "",
+    )
+    return secrets.redact(prompt).encode(errors="replace").decode()
+
+
+@cache
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
+    loader = jinja2.PackageLoader("mendloop.fix")
+    templates = jinja2.Environment(loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    templates.filters["fenced"] = fenced
+    return templates

@@ -1,0 +1,32 @@
+"""Making other people's words fit for a title, a record or a public page."""
+
+import re
+
+from mendloop.fix.work import one_line
+from mendloop.forges.text import inert_line, visible
+from mendloop.kernel import scan
+from mendloop.kernel.effect import Content
+
+DISCLOSURE = "_Written by a coding agent and published by mendloop._"
+
+_FOLDERS = re.compile(r"""(?<![\w.:/\\-])(?:[A-Za-z]:|~)?(?:[/\\][^\s/\\'"`:;]+)+[/\\](?=[^\s/\\])""")
+
+
+def is_clean(text: str) -> bool:
+    return not scan.scan([Content("", text)])
+
+
+def without_folders(text: str) -> str:
+    """Each absolute path cut down to its last name."""
+    return _FOLDERS.sub("", text)
+
+
+def fit_to_store(words: str, limit: int = 600) -> str:
+    line = one_line(without_folders(visible(words)), limit)
+    return line if is_clean(line) else "(withheld, since it seems to hold a secret or an address)"
+
+
+def title(given: str, issue_title: str, number: int) -> str:
+    """The agent's title, else one made from the issue's."""
+    made = f"Fix: {issue_title}" if issue_title and is_clean(issue_title) else f"Fix issue {number or ''}"
+    return inert_line(one_line(visible(given).strip() or made, 150))

@@ -1,0 +1,148 @@
+"""The stages that write: the push, the pull request, and the comment of the `comment_only` route."""
+
+import time
+from pathlib import Path
+
+import msgspec
+
+from mendloop.fix import aids, branches, closeout, intake, pull_text, repairs
+from mendloop.fix.model import Published, Text
+from mendloop.fix.work import Work
+from mendloop.git import push
+from mendloop.git.repo import Repo
+from mendloop.kernel import door
+from mendloop.kernel.effect import Content, Effect
+from mendloop.kernel.errors import UnavailableError
+from mendloop.kernel.home import digest
+
+_CI_WARNING = "A pushed branch runs in the repository's CI, with whatever secrets that has."
+
+
+def publish(work: Work) -> None:
+    case = work.case
+    text = pull_text.compose(work)
+    public = [case.base, *([case.pull.head] if case.pull else [])]
+    work.inspect(push.push(work.mirror, work.origin, work.head, str(case.branch), public))
+    work.inspect(_as_effect(work, text))
+    case.text = work.put(text)
+    if case.repo is None:
+        if _cleared(work, ()):
+            _deliver_locally(work)
+    elif case.pull:
+        _update(work, text, public)
+    elif _cleared(work, ("push", "pull_request")):
+        _open(work, text)
+
+
+def comment(work: Work) -> None:
+    case = work.case
+    body = work.get(str(case.text), Text).body
+    if case.repo is None:
+        work.finish("commented", "The agent wrote a comment in place of a fix.")
+        return
+    effect = work.tracker.comment(case.number, f"diagnosis {case.life}", body)
+    work.inspect(effect)
+    if work.lacks("comment"):
+        work.ask("publish", f"Publish this comment on {case.id}?", scopes=("comment",), about=str(case.text))
+    else:
+        url = work.send(effect).url
+        aids.close_out(work, "commented", case.base, url)
+        work.finish("commented", f"A comment stands in place of a fix: {url}")
+
+
+def _cleared(work: Work, scopes: tuple[str, ...]) -> bool:
+    """Whether this commit and this text may go. If not, one gate asks all that is open."""
+    case = work.case
+    about, lacking = f"{work.head} {case.text}", tuple(work.lacks(*scopes))
+    doubts = [] if about in case.approvals else work.task.doubts
+    if lacking or doubts:
+        action = f"Push {work.head[:7]} to {case.branch}" + ("" if case.pull else " and open this pull request")
+        question = f"{action}?" if case.repo else f"Keep {work.head[:7]} as the branch {case.branch}?"
+        needs = [f"That needs the grant {' and '.join(lacking)}.", _CI_WARNING] if lacking else []
+        work.ask("publish", " ".join([*doubts, question, *needs]), scopes=lacking, about=about)
+    return not (lacking or doubts)
+
+
+def _open(work: Work, text: Text) -> None:
+    case, forge = work.case, work.forge
+    found, _, _ = intake.survey(work)  # A gate can have waited for days.
+    if found and found[0].action != "adopt":
+        intake.halt(work, found)
+        return
+    if not case.head_repo:
+        case.head_repo = forge.repo.slug if case.can_push else work.send(forge.fork()).id
+    branch = str(case.branch)
+    effect = push.push(work.mirror, work.destination, work.head, branch, [case.base])
+    there = work.mirror.branches(work.destination)
+    if there.get(branch, work.head) != work.head and not door.attempted(work.store, effect.key):
+        case.branch = branches.free_name(work, there)
+        work.go("publishing")
+        return
+    work.progress.say(f"pushing {branch}")
+    work.send(effect)
+    opening = forge.open_pull(case.head_repo, branch, case.base_branch, text.title, text.body, work.rules.draft)
+    receipt = work.send(msgspec.structs.replace(opening, held=push.holder(work.mirror, work.head)))
+    now = time.time()
+    case.pull = Published(number=int(receipt.id), url=str(receipt.url), head=work.head, opened_at=now, head_at=now)
+    case.pull.body = digest(text.body.strip())
+    _record_push(work)
+    case.task = None
+    work.note("pull_opened", url=receipt.url, verdict=case.pull.verdict)
+    work.progress.say(f"opened {receipt.url}")
+    work.go("monitoring")
+
+
+def _update(work: Work, text: Text, public: list[str]) -> None:
+    case, published, mirror = work.case, work.published, work.mirror
+    pull = work.forge.pull(published.number)
+    if pull.state != "open":
+        closeout.close(work, pull)
+        return
+    tip = mirror.fetch(work.destination, f"refs/heads/{case.branch}")
+    if tip is None:
+        raise UnavailableError(f"The branch {case.branch} is gone from the forge; restore it, or cancel the case.")
+    if tip != published.head and not mirror.is_ancestor(work.head, tip):
+        repairs.catch_up(work, tip)
+        return
+    if not _cleared(work, ("push",)):
+        return
+    work.send(push.push(mirror, work.destination, work.head, str(case.branch), public))
+    # The text names the commit that was proven, so it follows the branch, unless a person has made it their own.
+    on_forge = digest(pull.body.replace("\r\n", "\n").strip())
+    if on_forge in (published.body, digest(text.body.strip())) and not work.lacks("pull_request"):
+        edit = work.forge.edit_pull(published.number, work.head, text.body)
+        work.send(msgspec.structs.replace(edit, held=push.holder(mirror, work.head)))
+        published.body = digest(text.body.strip())
+    _record_push(work)
+    work.note("repair_pushed", head=work.head, cause=work.task.kind)
+    work.go("answering")
+
+
+def _record_push(work: Work) -> None:
+    published, proof = work.published, work.case.proof
+    assert proof, "nothing is published without a proof"
+    published.head, published.head_at, published.verdict = work.head, time.time(), proof.verdict
+    published.must_hold = published.must_hold or proof.fail_to_pass
+    published.ci, published.unsettled, published.ready = "none", True, False
+    work.case.bundles = {}
+
+
+def _deliver_locally(work: Work) -> None:
+    """Add a branch to the user's repository. Their checkout, index and other branches are not touched."""
+    case = work.case
+    there = work.mirror.branches(work.origin)
+    if there.get(str(case.branch)) != work.head:
+        case.branch = branches.free_name(work, there)
+    case.branch = next((name for name, commit in there.items() if commit == work.head), case.branch)
+    refspec = f"{work.head}:refs/heads/{case.branch}"
+    checkout = Repo(Path(work.origin.url))
+    checkout.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", work.mirror.path, refspec)
+    case.bundles = {}
+    work.finish("delivered", f"The fix is on the local branch {case.branch}.")
+
+
+def _as_effect(work: Work, text: Text) -> Effect:
+    """Only for the scan. What the commit holds has been scanned as code, and may be quoted."""
+    content = [Content("the pull request's title", text.title), Content("the pull request's text", text.body)]
+    held = push.holder(work.mirror, work.head)
+    return Effect(scope="pull_request", key=f"text {work.head}", write=lambda: None, content=content, held=held)

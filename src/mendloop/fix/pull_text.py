@@ -1,0 +1,119 @@
+"""The text of a pull request. The agent explains; what was seen comes from the proof and from git alone."""
+
+import re
+
+from mendloop.fix import aids, context, prose, pull_template
+from mendloop.fix.model import Text
+from mendloop.fix.results import FixResult
+from mendloop.fix.work import Work
+from mendloop.forges.text import code_span, fenced, inert, visible
+from mendloop.git.repo import Change
+from mendloop.proof.model import Proof
+from mendloop.proof.paths import is_test
+
+HEADINGS = {
+    "motivation": ("Motivation", "动机"),
+    "approach": ("Approach", "改动思路"),
+    "changes": ("Changes", "具体改动"),
+    "key_code": ("Key code", "关键代码"),
+    "reproduction": ("How to reproduce", "如何复现"),
+    "validation": ("Validation", "验证"),
+    "risks": ("Risks and what is not covered", "风险与未覆盖"),
+}
+_LONGEST_PART, _MOST_FILES, _MOST_CODE_LINES = 5000, 40, 30
+
+
+def compose(work: Work) -> Text:
+    case, proof = work.case, work.case.proof
+    assert proof, "nothing is published without a proof"
+    draft = work.get(case.draft, FixResult) if case.draft else FixResult()
+    changes = work.mirror.changes(case.base, work.head)
+    sections = {
+        "motivation": _said(draft.motivation) or f"The issue reports: {code_span(_issue_title(work))}",
+        "approach": _said(draft.summary) or "The agent gave no account of its approach; see the key code.",
+        "changes": _changes(changes),
+        "key_code": _key_code(work, changes),
+        "reproduction": "\n\n".join(filter(None, [_said(draft.reproduction), _how_to_run(proof)])),
+        "validation": _validation(proof),
+        "risks": "\n".join(f"- {risk}" for risk in risks(draft, proof)),
+    }
+    style = aids.pull_style(work)
+    # No taste leaves out what was and was not shown.
+    order = dict.fromkeys([*style.sections, "validation"] if style else HEADINGS)
+    chinese = style is not None and style.language == "zh"
+    parts = [(name, HEADINGS[name][chinese], sections[name]) for name in order if sections[name]]
+    body = pull_template.fill(context.pull_template(work.mirror, case.base), parts)
+    # The link comes last, after every choice of wording, so that nothing can reword it.
+    ending = [_link(work, draft), prose.DISCLOSURE]
+    return Text(prose.title(draft.title, case.title, case.number), "\n\n".join(filter(None, [body, *ending])))
+
+
+def risks(draft: FixResult, proof: Proof) -> list[str]:
+    stated = [_said(words).replace("\n", "\n  ") for words in (draft.risks, draft.not_covered)]
+    partial = "" if draft.complete else "This solves only part of the issue."
+    limit = "A test that tells two commits apart does not show that the change is right; that is for review."
+    return [risk for risk in (*stated, partial, limit) if risk]
+
+
+def _said(words: str) -> str:
+    text = visible(words).strip()
+    return inert(text if len(text) <= _LONGEST_PART else text[:_LONGEST_PART] + " […]")
+
+
+def _issue_title(work: Work) -> str:
+    return work.case.title if prose.is_clean(work.case.title) else "see the issue"
+
+
+def _link(work: Work, draft: FixResult) -> str:
+    """A case is always cut from the default branch, which is where a closing keyword counts."""
+    case = work.case
+    if case.repo is None:
+        return ""
+    return f"{'Fixes' if draft.complete else 'Related to'} {case.tracker.slug if case.tracker else ''}#{case.number}"
+
+
+def _changes(changes: list[Change]) -> str:
+    lines = []
+    for change in changes[:_MOST_FILES]:
+        size = "binary" if change.binary else f"+{change.added} −{change.removed}"
+        how = {"A": "new, ", "D": "deleted, ", "R": "renamed, "}.get(change.status, "")
+        lines.append(f"- {code_span(change.path.encode(errors='replace').decode())} ({how}{size})")
+    more = [f"- and {len(changes) - _MOST_FILES} more files"] if len(changes) > _MOST_FILES else []
+    return "\n".join(lines + more)
+
+
+def _key_code(work: Work, changes: list[Change]) -> str:
+    """The busiest hunk of the most changed source file."""
+    readable = [change for change in changes if not change.binary and change.added + change.removed]
+    if not readable:
+        return ""
+    is_document = re.compile(r"\.(md|rst|txt|adoc|lock)$|CHANGE").search
+    main = max(readable, key=lambda c: (not is_test(c.path), not is_document(c.path), c.added + c.removed))
+    hunks = re.split(r"^@@.*\n", work.mirror.diff(work.case.base, work.head, main.path), flags=re.MULTILINE)[1:]
+    lines = max(hunks, key=lambda hunk: len(re.findall(r"^[-+]", hunk, re.MULTILINE)), default="").splitlines()
+    code = "\n".join(line[:200] for line in lines[:_MOST_CODE_LINES]) + ("\n…" if lines[_MOST_CODE_LINES:] else "")
+    return fenced(code, "diff") if code and prose.is_clean(code) else ""
+
+
+def _command(proof: Proof) -> str:
+    command = prose.without_folders(proof.command)
+    return code_span(command) if prose.is_clean(command) else "the project's test command"
+
+
+def _how_to_run(proof: Proof) -> str:
+    if proof.verdict != "proven":
+        return f"Run {_command(proof)}."
+    return f"Run {_command(proof)} with this change's tests on `{proof.base[:7]}` to see the failure."
+
+
+def _validation(proof: Proof) -> str:
+    ran = f"mendloop ran {_command(proof)} on the base `{proof.base[:7]}` and on `{proof.head[:7]}`."
+    parts = [ran if proof.verdict == "proven" else f"**This change is unproven.** {inert(proof.summary)} {ran}"]
+    if proof.table:
+        rows = [f"| {_cell(row.name)} | {row.before} | {row.after} |" for row in proof.table]
+        parts.append("\n".join(["| Test | Before | After |", "|---|---|---|", *rows]))
+    return "\n\n".join(parts + [inert(note) for note in proof.notes])
+
+
+def _cell(name: str) -> str:
+    return code_span(name[:200]).replace("|", r"\|")

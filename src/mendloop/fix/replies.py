@@ -1,0 +1,87 @@
+"""The stage that ends a repair: answer each piece of feedback once, and ask a person about what is left."""
+
+from msgspec import Struct
+
+from mendloop.fix import closeout, prose
+from mendloop.fix.model import Cause
+from mendloop.fix.results import FixResult, Reply
+from mendloop.fix.work import Work
+from mendloop.forges.text import code_span, inert, visible
+
+
+class _Item(Struct, frozen=True):
+    cause: Cause
+    reply: Reply
+
+    @property
+    def needs_person(self) -> bool:
+        declined = self.reply.outcome == "no_change" and self.cause.insists
+        return declined or self.reply.outcome in ("question", "needs_permission")
+
+
+def answer(work: Work) -> None:
+    case, task, published = work.case, work.task, work.published
+    pull = work.forge.pull(published.number)  # It may have been merged while we pushed.
+    if pull.state != "open":
+        closeout.close(work, pull)
+        return
+    result = work.get(task.result, FixResult) if task.result else FixResult()
+    changed = len(task.parents) > 1 or work.head != task.start
+    items = [_Item(cause, _reply(result, number, changed)) for number, cause in enumerate(task.causes, 1)]
+    if task.kind == "feedback":
+        _post(work, [item for item in items if item.needs_person or item.reply.outcome == "patch" or item.reply.text])
+    published.handled += [cause.fingerprint for cause in task.causes if cause.fingerprint not in published.handled]
+    work.go("monitoring")
+    if left := [item for item in items if item.needs_person]:
+        # The task stays, so that an answer can take it up again.
+        task.causes, task.start, task.parents, task.conflicts = [i.cause for i in left], work.head, [work.head], []
+        _ask(work, left)
+    else:
+        case.task = None
+
+
+def _reply(result: FixResult, number: int, changed: bool) -> Reply:
+    """The agent's reply to an item, held to what git shows: with no change there was no patch."""
+    given = next((reply for reply in result.replies if reply.item == number), None)
+    if given is None and result.question.strip() and not changed:
+        return Reply(number, "question", result.question)
+    given = given or Reply(
+        number, "patch" if changed else "no_change", result.summary or result.reason or result.comment
+    )
+    return Reply(number, "no_change") if given.outcome == "patch" and not changed else given
+
+
+def _post(work: Work, items: list[_Item]) -> None:
+    forge, number = work.forge, work.published.number
+    turn = f"{work.head} {len(work.case.guidance)}"
+    threads = {thread.id: thread for thread in forge.threads(number)} if any(i.cause.thread for i in items) else {}
+    general = [item for item in items if item.cause.thread not in threads]
+    for item in items:
+        if thread := threads.get(item.cause.thread or ""):
+            work.send(forge.reply(number, thread, f"{item.cause.fingerprint} {turn}", _text(work, [item])))
+            if item.reply.outcome == "patch" and (resolve := forge.resolve(number, thread)):
+                work.send(resolve)
+    if general:
+        work.send(forge.comment(number, f"{general[0].cause.fingerprint} {turn}", _text(work, general)))
+
+
+def _text(work: Work, items: list[_Item]) -> str:
+    said = [inert(visible(item.reply.text).strip()[:4000]) for item in items]
+    parts = list(dict.fromkeys(filter(None, said)))
+    proof = work.case.proof
+    if proof and any(item.reply.outcome == "patch" for item in items):
+        changes = work.mirror.changes(work.task.parents[0] + ("^" if len(work.task.parents) > 1 else ""), work.head)
+        names = ", ".join(code_span(change.path.encode(errors="replace").decode()) for change in changes[:10])
+        parts.append(f"Changed {names} in {work.head[:7]}. The tests ran again, with the verdict `{proof.verdict}`.")
+    if any(item.needs_person for item in items):
+        parts.append("Nothing was changed for this, and it waits for a maintainer's reply here.")
+    return "\n\n".join([*parts, prose.DISCLOSURE])
+
+
+def _ask(work: Work, items: list[_Item]) -> None:
+    verbs = {"question": "asks about", "needs_permission": "lacks a permission for", "no_change": "changed nothing for"}
+    points = [
+        f"the agent {verbs[item.reply.outcome]} {item.cause.label}: {prose.fit_to_store(item.reply.text or 'no reason.')}"
+        for item in items[:5]
+    ]
+    work.ask("declined", f"{work.owner}, {'; '.join(points)} Answer it, or approve to leave the code as it is.")

@@ -1,0 +1,265 @@
+"""One step's hold on a case: what it can reach, what it can decide, and the one commit that ends it."""
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from mendloop.fix import agenda, cases, control
+from mendloop.fix.model import Awaits, Blob, Case, Options, Published, Task
+from mendloop.fix.settings import FixSettings
+from mendloop.fix.trust import Trust
+from mendloop.forges.base import Forge
+from mendloop.forges.connect import connect
+from mendloop.git.mirror import Mirror
+from mendloop.git.remote import Remote
+from mendloop.kernel import blobs, door, events, faults, files, gates, grants, secrets, words
+from mendloop.kernel.effect import Effect, Receipt
+from mendloop.kernel.errors import MendloopError
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.settings import REPOSITORY_FILE, Settings, Tables
+from mendloop.kernel.store import Store
+
+if TYPE_CHECKING:
+    from mendloop.process.sandbox import Sandbox
+    from mendloop.proof.prover import Prover
+
+T = TypeVar("T")
+
+
+class NoSandboxError(MendloopError):
+    pass
+
+
+class Work:
+    def __init__(self, store: Store, case: Case, progress: Progress) -> None:
+        self.store = store
+        self.home = store.home
+        self.case = case
+        self.progress = progress
+        self._with_commit: list[Callable[[], object]] = []
+
+    # What it can reach. Each is made on first use, since most steps need few of them.
+
+    @cached_property
+    def options(self) -> Options:
+        return self.get(self.case.options, Options)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The operator's settings and the case's flags."""
+        return self._user_settings.with_flags(flag_tables(self.options))
+
+    @cached_property
+    def repository_settings(self) -> Settings:
+        """The same with the base commit's file between them, for tests and bounds."""
+        content = self.mirror.read(self.case.base, REPOSITORY_FILE)
+        return self._user_settings.with_repository_file(content).with_flags(flag_tables(self.options))
+
+    @cached_property
+    def _user_settings(self) -> Settings:
+        return Settings.load(self.home, self.case.repo.slug if self.case.repo else None)
+
+    @cached_property
+    def rules(self) -> FixSettings:
+        return self.settings.section("fix", FixSettings)
+
+    @cached_property
+    def forge(self) -> Forge:
+        assert self.case.repo, "a case from a text file has no forge"
+        return connect(self.case.repo)
+
+    @property
+    def tracker(self) -> Forge:
+        return connect(self.case.tracker) if self.case.tracker else self.forge
+
+    @property
+    def origin(self) -> Remote:
+        return self.forge.remote() if self.case.repo else Remote(str(self.options.repo_path))
+
+    @property
+    def destination(self) -> Remote:
+        """Where our branch lives: the repository, or our fork of it."""
+        return self.forge.remote(self.case.head_repo or None)
+
+    @cached_property
+    def mirror(self) -> Mirror:
+        """It holds every commit that the case names, whichever machine made them."""
+        case = self.case
+        mirror = Mirror(self.home, case.repo.url if case.repo else str(self.options.repo_path))
+        if case.base and not mirror.resolve(case.base):
+            mirror.fetch(self.origin, f"refs/heads/{case.base_branch}" if case.repo else case.base)
+        if case.pull and not mirror.resolve(case.pull.head):
+            mirror.fetch(self.origin, f"refs/pull/{case.pull.number}/head")
+        for commit, bundle in case.bundles.items():
+            if not mirror.resolve(commit):
+                mirror.unpack(self.get(bundle, bytes))
+        return mirror
+
+    @cached_property
+    def sandbox(self) -> "Sandbox":
+        from mendloop.process.sandbox import Sandbox
+        from mendloop.process.settings import SandboxSettings
+
+        sandbox = Sandbox(self.home, self.settings.section("sandbox", SandboxSettings))
+        if (problem := sandbox.problem()) and self.lacks("unsandboxed"):
+            raise NoSandboxError(problem)
+        return sandbox
+
+    @cached_property
+    def prover(self) -> "Prover":
+        from mendloop.proof.prover import Prover
+        from mendloop.proof.settings import TestSettings
+
+        return Prover(
+            self.mirror,
+            self.repository_settings.section("tests", TestSettings),
+            self.sandbox,
+            folder=self.folder,
+            checkout=Path(self.options.repo_path) if self.options.repo_path else None,
+            progress=self.progress,
+            accepted=self.case.accepted,
+        )
+
+    @property
+    def folder(self) -> Path:
+        """For logs; it expires."""
+        return self.home.folder("runs", self.case.id)
+
+    @property
+    def tree(self) -> Path:
+        """The agent's disposable clone. Its path never changes, so a conversation can resume in it."""
+        return self.home.folder("trees") / self.home.path("trees", self.case.id).name
+
+    @property
+    def task(self) -> Task:
+        assert self.case.task, f"no change is under way in stage {self.case.stage}"
+        return self.case.task
+
+    @property
+    def head(self) -> str:
+        assert self.case.head, f"there is no commit in stage {self.case.stage}"
+        return self.case.head
+
+    @property
+    def published(self) -> Published:
+        assert self.case.pull, f"there is no pull request in stage {self.case.stage}"
+        return self.case.pull
+
+    @property
+    def owner(self) -> str:
+        """The person whom a gate names."""
+        login = self.rules.owner or (self.case.repo.owner if self.case.repo else None)
+        return f"@{login.lstrip('@')}" if login else "Operator"
+
+    @cached_property
+    def trust(self) -> Trust:
+        return Trust(self.forge, self.case.login, self.rules.trusted)
+
+    # What it can do at once
+
+    def put(self, value: object) -> Blob:
+        return blobs.put(self.store, self.case.id, value)
+
+    def get(self, blob: Blob, shape: type[T]) -> T:
+        return blobs.get(self.store, self.case.id, blob, shape)
+
+    def keep(self, commit: str) -> str:
+        """Save an unpublished commit in the store, so that it outlives this machine."""
+        published = [self.case.base, *([self.case.pull.head] if self.case.pull else [])]
+        self.case.bundles[commit] = self.put(self.mirror.pack(commit, published))
+        return commit
+
+    def lacks(self, *scopes: str) -> list[str]:
+        return grants.missing(self.store, self.case.goal, self.case.id, scopes)
+
+    def send(self, effect: Effect) -> Receipt:
+        self._remember_agent_keys()
+        return door.send(self.store, self.case.goal, self.case.id, effect, self.fence)
+
+    def inspect(self, effect: Effect) -> None:
+        """Run the door's scan alone, so that nobody is asked to approve what could not leave."""
+        self._remember_agent_keys()
+        door.inspect(self.store, self.case.goal, self.case.id, effect)
+
+    def _remember_agent_keys(self) -> None:
+        from mendloop.agents import registry
+        from mendloop.agents.settings import AgentSettings
+
+        for agent in registry.every(self.settings.section("agent", AgentSettings)):
+            agent.remember_secrets(self.home)
+
+    def fence(self) -> None:
+        """Raise if the case was paused, cancelled or taken over since this step loaded it."""
+        cases.check_current(self.store, self.case)
+        control.check_running(self.store, self.case)
+
+    # What it can decide. None of this is stored before `commit`.
+
+    def go(self, stage: str) -> None:
+        self.case.stage = stage
+        self.wait("step", "")
+
+    def wait(self, awaits: Awaits, detail: str, seconds: float | None = None) -> None:
+        self.case.awaits, self.case.detail = awaits, one_line(detail)
+        self.case.wake_at = None if seconds is None else time.time() + seconds
+
+    def ask(
+        self, kind: str, question: str, *, scopes: tuple[str, ...] = (), about: str = "", approvable: bool = True
+    ) -> None:
+        """Stop at a gate. Once it is approved, the case goes on in the stage that it is in now."""
+        case, question = self.case, secrets.redact(question)
+
+        def open_gate() -> None:
+            options: dict[str, Any] = {"scopes": scopes, "about": about, "approvable": approvable}
+            case.gate = gates.ask(self.store, case.goal, case.id, kind, question, **options).id
+
+        self.wait("gate", question)
+        self.later(open_gate)
+
+    def finish(self, stage: str, reason: str) -> None:
+        self.case.stage, self.case.turn, self.case.gate = stage, None, None
+        self.wait("nothing", reason)
+        self.note("finished", stage=stage, route=self.case.route)
+
+    def note(self, kind: str, key: str | None = None, **data: Any) -> None:
+        """Add an event. With a `key`, only once in the case's life."""
+        case = self.case
+        once = key and f"{case.id}:{case.life}:{kind}:{key}"
+        self.later(lambda: events.record(self.store, case.goal, case.id, kind, key=once, **data))
+
+    def later(self, write: Callable[[], object]) -> None:
+        """Make a write to the store part of this step's transaction."""
+        self._with_commit.append(write)
+
+    def commit(self) -> Case:
+        case = self.case
+        faults.point("case.before_commit")
+        with self.store.transaction():
+            for write in self._with_commit:
+                write()
+            if case.gate is None and (outdated := gates.open_for(self.store, case.id)):
+                gates.close(self.store, outdated.id, "void")
+            agenda.sync(self.store, case)
+            cases.save(self.store, case)
+            if case.finished and case.repo and not case.bundles:
+                blobs.forget(self.store, case.id)
+        faults.point("case.after_commit")
+        self._with_commit.clear()
+        if case.finished:
+            files.remove_tree(self.tree)
+        return case
+
+
+def flag_tables(options: Options) -> Tables:
+    tables: Tables = {}
+    if options.agent or options.agent_command:
+        tables["agent"] = {"name": options.agent, "command": options.agent_command}
+    if options.test_command:
+        tables["tests"] = {"command": options.test_command}
+    return tables
+
+
+def one_line(text: str, limit: int = 600) -> str:
+    return words.clip(" ".join(secrets.redact(text).split()), limit)

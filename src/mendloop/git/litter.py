@@ -1,0 +1,67 @@
+"""Which of an agent's new files are caches, build output or scratch, and so stay out of the commit."""
+
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath
+
+_CACHE = re.compile(
+    r"(^|/)(__pycache__|node_modules|\.?venv|\.tox|\.nox|\.eggs|[^/]+\.egg-info|\.\w+_cache|\.cache|\.hypothesis"
+    r"|\.nyc_output|\.gradle|\.next|\.turbo|\.claude|\.codex|\.grok|\.gemini|\.opencode|\.aider[^/]*|\.idea)/"
+    r"|(^|/)(\.coverage[.\w-]*(?<!rc)|\.DS_Store|\.eslintcache|\.aider[^/]*|nohup\.out)$|\.py[co]$"
+)
+# These are litter unless the project keeps such things there, or the change itself refers to them.
+_OUTPUT_FOLDER = re.compile(r"build|dist|target|out|htmlcov|coverage|te?mp|\.te?mp|scratch|logs?")
+_OUTPUT_FILE = re.compile(r"(\.(orig|rej|bak|tmp|temp|swp|swo|log|o|obj|so|dylib|pyd|class|out|prof|tsbuildinfo)|~)$")
+_SCRATCH = re.compile(r"(^|/)(scratch\w*|te?mp|repro(duce|duction)?|untitled)([_.-][^/]*|\d*)$", re.IGNORECASE)
+_SCRATCH_AT_TOP = re.compile(
+    r"(debug|try|check|verify|notes?|plan|todo|summary|output|out|results?|report|junit|coverage|patch|fix|changes)"
+    r"([_-][^/]*|\d*)\.(py|js|mjs|sh|txt|md|json|xml|diff|patch)|[^/]*\.(diff|patch)|\.env",
+    re.IGNORECASE,
+)
+_READ_LIMIT = 2**20
+
+
+def is_cache(path: str) -> bool:
+    return bool(_CACHE.search(path))
+
+
+def among(folder: Path, new: Collection[str], changed: Sequence[str], tracked: Sequence[str]) -> set[str]:
+    """The litter among the `new` files. `changed` is all that the turn wrote; `tracked` is what was there before."""
+    folders = {path.rpartition("/")[0] for path in tracked}
+    folders |= {str(parent) for name in folders for parent in PurePosixPath(name).parents}
+    kinds = {_kind(path) for path in tracked}
+    fresh = [path for path in changed if path in new]
+    caches = {path for path in fresh if is_cache(path) and path.rpartition("/")[0] not in folders - {""}}
+    suspects = {path for path in fresh if path not in caches and _is_suspect(path, folders, kinds)}
+    if not suspects:
+        return caches
+    wanted = [
+        path for path in changed if path not in caches and path not in suspects and not (folder / path).is_symlink()
+    ]
+    text = "\n".join(_beginning(folder / path) for path in wanted if not path.endswith(".gitignore"))
+    return caches | {path for path in suspects if not _is_named_in(text, PurePosixPath(path))}
+
+
+def _is_suspect(path: str, folders: Collection[str], kinds: Collection[tuple[str, str]]) -> bool:
+    if any(_OUTPUT_FOLDER.fullmatch(p.name) and str(p) not in folders for p in PurePosixPath(path).parents):
+        return True
+    if _OUTPUT_FILE.search(path):
+        return _kind(path) not in kinds
+    return bool(_SCRATCH.search(path) or _SCRATCH_AT_TOP.fullmatch(path)) and not path.startswith("CHANGES")
+
+
+def _kind(path: str) -> tuple[str, str]:
+    return path.rpartition("/")[0], path.rpartition(".")[2]
+
+
+def _is_named_in(text: str, path: PurePosixPath) -> bool:
+    """As a file, or as a module on a line that imports."""
+    module = "|".join(re.escape(part) for part in (*path.parent.parts[-1:], path.stem) if not part.startswith("_"))
+    imports = rf"^\W*(import|from|use|(pub )?mod|.*require\(|.* from ['\"]).*\b({module})\b"
+    is_source = module and not _OUTPUT_FILE.search(path.name)
+    return path.name in text or bool(is_source and re.search(imports, text, re.MULTILINE))
+
+
+def _beginning(file: Path) -> str:
+    with file.open(encoding="utf-8", errors="replace") as content:
+        return content.read(_READ_LIMIT)

@@ -1,0 +1,1 @@
+"""Read-only views, all derived from the store."""

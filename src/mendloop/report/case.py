@@ -1,0 +1,147 @@
+"""One case, for a person or a program."""
+
+import shlex
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from msgspec import Struct
+
+from mendloop.fix.model import Case, Report, Text
+from mendloop.fix.work import Work
+from mendloop.kernel import events, gates, quota, secrets
+from mendloop.kernel.errors import MendloopError
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.store import Store
+from mendloop.proof.model import Proof
+
+T = TypeVar("T")
+
+_LONGEST_DIFF = 200_000
+
+
+class GateView(Struct, frozen=True):
+    id: str
+    question: str
+    kind: str
+    scopes: tuple[str, ...]
+    approvable: bool
+
+
+class CaseView(Struct, kw_only=True):
+    case: str
+    title: str
+    route: str | None
+    stage: str
+    awaits: str
+    detail: str
+    paused: bool
+    branch: str | None
+    commit: str | None
+    pull_request: str | None
+    gate: GateView | None
+    proof: Proof | None
+    report: Report | None
+    cost: quota.Spent
+    text: Text | None = None
+    """The pull request or comment that is not on a forge yet."""
+    diff: str | None = None
+    timeline: list[events.Event] | None = None
+    next: str
+
+
+def view(store: Store, case: Case, *, full: bool = False) -> CaseView:
+    """What a person must see to decide is always there. `full` adds the timeline and the diff regardless."""
+    gate = gates.get(store, case.gate) if case.gate else None
+    gate = gate if gate and gate.status == "open" else None
+    shown = CaseView(
+        case=case.id,
+        title=case.title,
+        route=case.route,
+        stage=case.stage,
+        awaits=case.awaits,
+        detail=case.detail,
+        paused=case.paused,
+        branch=case.branch if case.head else None,
+        commit=case.head,
+        pull_request=case.pull.url if case.pull else None,
+        gate=GateView(gate.id, gate.question, gate.kind, gate.scopes, gate.approvable) if gate else None,
+        proof=case.proof,
+        report=case.report,
+        cost=quota.spent(store, case.id),
+        timeline=events.about(store, case.id) if full else None,
+        next=next_command(case, gate),
+    )
+    if gate and gate.kind == "leak":
+        return shown  # Both the diff and the text might repeat the secret.
+    work = Work(store, case, Progress())
+    if case.text and ((gate and gate.kind == "publish") or case.repo is None):
+        shown.text = _kept(lambda: work.get(str(case.text), Text))
+    if case.head and (full or (gate and gate.kind == "publish")):
+        shown.diff = _kept(lambda: _diff(work))
+    return shown
+
+
+def next_command(case: Case, gate: gates.Gate | None) -> str:
+    if gate:
+        return f"mendloop approve {gate.id}" if gate.approvable else f"mendloop answer {gate.id} TEXT"
+    if case.paused:
+        return f"mendloop resume {shlex.quote(case.id)}"
+    return f"mendloop show {shlex.quote(case.id)}" if case.finished else "mendloop run"
+
+
+def as_text(shown: CaseView) -> str:
+    lines = [f"{shown.case}  {shown.title}"]
+    if shown.timeline:
+        lines += ["", *(_event(event) for event in shown.timeline)]
+    if shown.diff:
+        lines += ["", shown.diff.rstrip()]
+    if shown.text:
+        lines += ["", *([f"# {shown.text.title}", ""] if shown.text.title else []), shown.text.body]
+    lines.append("")
+    if shown.proof:
+        lines.append(f"Proof of {shown.proof.head[:7]}: {shown.proof.verdict}. {shown.proof.summary}")
+        lines += [f"  {row.before:>7} -> {row.after:<7} {row.name}" for row in shown.proof.table]
+    if shown.cost.turns:
+        lines.append(f"Cost: {_cost(shown.cost)}")
+    if shown.pull_request:
+        lines.append(f"Pull request: {shown.pull_request}")
+    if report := shown.report:
+        lines += [*report.evidence, *(f"Risk: {risk}" for risk in report.risks), f"Next step: {report.next_step}"]
+    return "\n".join([*lines, _state(shown), f"Next: {shown.next}"])
+
+
+def _state(shown: CaseView) -> str:
+    if shown.gate:
+        wider = " (Add --for repo to grant it for the whole repository.)" if shown.gate.scopes else ""
+        return f"Gate {shown.gate.id}: {shown.gate.question}{wider if shown.gate.kind != 'sandbox' else ''}"
+    if shown.awaits == "nothing":
+        return f"{shown.stage.capitalize()}: {shown.detail}"
+    waiting = f", waiting for {shown.detail}" if shown.awaits in ("forge", "turn") else f". {shown.detail}"
+    return f"Stage: {shown.stage}{' (paused)' if shown.paused else ''}{waiting}".rstrip()
+
+
+def _event(event: events.Event) -> str:
+    facts = (
+        f"{key}={str(value)[:7] if key in ('head', 'base') else value}" for key, value in event.data.items() if value
+    )
+    return f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(event.at))}  {event.kind} {' '.join(facts)}".rstrip()
+
+
+def _cost(spent: quota.Spent) -> str:
+    tokens = "" if spent.tokens is None else f", {spent.tokens:,} tokens"
+    money = "" if spent.cost is None else f", ${spent.cost:.2f}"
+    return f"{spent.turns} turn{'s' if spent.turns > 1 else ''}, {spent.seconds:.0f} s{tokens}{money}"
+
+
+def _diff(work: Work) -> str:
+    diff = secrets.redact(work.mirror.diff(work.case.base, work.head))
+    return diff if len(diff) <= _LONGEST_DIFF else f"{diff[:_LONGEST_DIFF]}\n[The diff is cut short here.]"
+
+
+def _kept(read: Callable[[], T]) -> T | None:
+    """Drafts and commits expire after a case has ended."""
+    try:
+        return read()
+    except MendloopError:
+        return None

@@ -1,0 +1,1 @@
+"""The driver behind `run` and `fix --watch`: what runs when."""

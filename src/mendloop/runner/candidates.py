@@ -1,0 +1,72 @@
+"""Taking up the issues that someone with write access has labelled, the most promising first."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+
+from mendloop.fix import cases, naming, opening
+from mendloop.fix.model import Options
+from mendloop.fix.settings import FixSettings
+from mendloop.fix.trust import Trust
+from mendloop.forges.connect import connect
+from mendloop.forges.model import Issue, RepoRef
+from mendloop.kernel import grants
+from mendloop.kernel.errors import StaleError, UsageError
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.settings import Settings
+from mendloop.kernel.store import Store
+
+_SIGNS = (
+    (4, r"Traceback \(most recent call|^\s+at .+:\d+|panicked at|^goroutine \d+|^\w*(Error|Exception)\b"),
+    (3, r"failing test|\bFAIL(ED)?\b|\bassert|\btest_\w+"),
+    (2, r"```|reproduc|复现"),
+    (1, r"\bexpected\b|\bactual\b|\w\.(py|js|ts|go|rs|c|java)\b"),
+    (-4, r"\b(redesign|rewrite|refactor|proposal|RFC|feature request|discussion|in production)\b"),
+)
+
+
+def promise(issue: Issue) -> float:
+    """Higher for a traceback, a failing test and a small scope."""
+    text = f"{issue.title}\n{issue.body[:20_000]}"
+    signs = sum(weight for weight, sign in _SIGNS if re.search(sign, text, re.IGNORECASE | re.MULTILINE))
+    return signs - len(text) / 10_000
+
+
+class Candidates:
+    def __init__(self, store: Store, repo: RepoRef, label: str, options: Options, allow: Sequence[str]) -> None:
+        self._store, self._repo, self._label, self._options, self._allow = store, repo, label, options, allow
+        self._passed_over: set[tuple[int, float]] = set()
+
+    def take(self, progress: Progress) -> int:
+        """Open a case for each issue that is new, and return how many."""
+        store, forge = self._store, connect(self._repo)
+        labelled = forge.labelled([self._label])
+        name = naming.name(store, self._repo)
+        self._passed_over &= {(issue.number, issue.updated_at) for issue in labelled}
+        fresh = [issue for issue in labelled if (issue.number, issue.updated_at) not in self._passed_over]
+        fresh = [issue for issue in fresh if not cases.find(store, f"{name}#{issue.number}")]
+        if not fresh:
+            return 0
+        listed = Settings.load(store.home, self._repo.slug).section("fix", FixSettings).trusted
+        trust, taken = Trust(forge, forge.me(), listed), 0
+        for issue in sorted(fresh, key=promise, reverse=True):
+            try:
+                self._open(issue, trust)
+                taken += 1
+            except UsageError as reason:
+                progress.say(f"{name}#{issue.number} is passed over: {reason}")
+                self._passed_over.add((issue.number, issue.updated_at))
+        return taken
+
+    def _open(self, issue: Issue, trust: Trust) -> None:
+        forge, label = connect(self._repo), self._label.lower()
+        event = next(
+            (e for e in reversed(forge.label_events(issue.number)) if e.added and e.label.lower() == label), None
+        )
+        if event is None or not trust.person(event.actor, event.bot):
+            raise UsageError("its label was not set by a person with write access.")
+        # Only an issue's author and writers can edit it, so a writer's own issue stays approved.
+        edited = not trust.person(issue.author) and forge.edited_since(issue.number, event.at)
+        with contextlib.suppress(StaleError), self._store.transaction():
+            work = opening.from_label(self._store, self._repo, issue, self._options, edited=edited, by=event.actor)
+            grants.give(self._store, work.commit().id, self._allow)

@@ -1,0 +1,167 @@
+"""The loop of `run`: poll, hand out what is due, send what is queued, sleep."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+
+from mendloop.fix import cases
+from mendloop.fix.model import Case, Options
+from mendloop.forges import address
+from mendloop.kernel import pause
+from mendloop.kernel.errors import MendloopError, StoreError
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.settings import Settings
+from mendloop.kernel.store import Store
+from mendloop.runner import due, webhooks
+from mendloop.runner.candidates import Candidates
+from mendloop.runner.poller import Poller
+from mendloop.runner.settings import RunSettings
+from mendloop.runner.threads import Threads, is_failure
+
+_TICK_SECONDS = 1.0
+_CHORE_SECONDS = 10.0
+# A case that we could not work on is left alone this long, unless it has stored a wait of its own.
+_REST_SECONDS = {"busy": 2.0, "fault": 600.0}
+
+
+class Orders(Struct, frozen=True, kw_only=True):
+    """What the command line adds to the settings."""
+
+    repos: Sequence[str] = ()
+    label: str | None = None
+    options: Options = Options()
+    allow: Sequence[str] = ()
+    only: str | None = None
+    """Follow this one case, until it ends or needs a person."""
+
+
+class Runner(Progress):
+    """It is its own `Progress`, so that `stop` reaches every agent and test that it has started."""
+
+    def __init__(self, store: Store, orders: Orders, progress: Progress, chores: Sequence[Callable[[], object]] = ()):
+        self._store, self._orders, self._shown = store, orders, progress
+        self._chores = chores
+        self._settings = settings = Settings.load(store.home).section("run", RunSettings)
+        repos = [] if orders.only else [address.parse(url).repo for url in (*settings.repos, *orders.repos)]
+        label = orders.label or settings.label
+        candidates = {r.slug.lower(): Candidates(store, r, label, orders.options, orders.allow) for r in repos}
+        self._stop, self._news = threading.Event(), threading.Event()
+        self._poller = Poller(store, settings, self, candidates, orders.only)
+        self._crew = Threads(store, settings, orders.options, self, self._news)
+        self._resting: dict[str, float] = {}
+        self._chores_at = 0.0
+        self.failures: dict[str, None] = {}
+        """The last few sentences of failure, as an ordered set."""
+        self.advanced = 0
+
+    def say(self, message: str) -> None:
+        self._shown.say(message)
+
+    def tick(self, activity: str) -> None:
+        self._shown.tick(activity)
+
+    def stopped(self) -> bool:
+        return self._stop.is_set() or self._shown.stopped()
+
+    def once(self) -> None:
+        """Do all that is due, back-offs or not."""
+        with self._winding_down():
+            if pause.is_on(self._store):
+                return
+            self._poll()
+            pending = {case.id for case in self._due(eager=True)}
+            while not self.stopped() and not pause.is_on(self._store):
+                pending -= self._collect(rest_for_ever=True)
+                ready = self._due(eager=bool(pending))
+                self._crew.offer([case for case in ready if case.id in pending or case.awaits in ("step", "turn")])
+                if not self._crew.busy:
+                    break
+                self._sleep()
+            self._do_chores()
+
+    def forever(self) -> None:
+        with self._winding_down(), webhooks.listening(self._settings, self._poke):
+            while not self.stopped() and not self._has_arrived():
+                self.beat()
+                self._sleep()
+
+    def beat(self) -> None:
+        self._collect()
+        if not pause.is_on(self._store):
+            self._poll()
+            self._crew.offer(self._due())
+            if time.monotonic() >= self._chores_at:
+                self._do_chores()
+
+    def _due(self, eager: bool = False) -> list[Case]:
+        self._resting = {case_id: until for case_id, until in self._resting.items() if until > time.monotonic()}
+        found = due.due(self._store, eager)
+        return [case for case in found if case.id not in self._resting and self._orders.only in (None, case.id)]
+
+    def _poll(self) -> None:
+        for sentence in self._poller.poll():
+            self._fail(sentence)
+
+    def _collect(self, rest_for_ever: bool = False) -> set[str]:
+        ended = self._crew.collect()
+        for case_id, ending in ended.items():
+            if isinstance(ending, Case):
+                self._report(ending)
+                continue
+            foreseen = isinstance(ending, MendloopError | OSError)
+            if is_failure(ending):
+                self._fail(
+                    f"{case_id}: {ending if foreseen else f'a fault in mendloop ({ending!r}); please report it.'}"
+                )
+            rest = float("inf") if rest_for_ever else _REST_SECONDS["busy" if foreseen else "fault"]
+            self._resting[case_id] = time.monotonic() + rest
+        return set(ended)
+
+    def _report(self, case: Case) -> None:
+        self.advanced += 1
+        if case.finished:
+            self.say(f"{case.id}: {case.stage}. {case.detail}")
+        elif case.gate and case.wake_at is None:
+            self.say(f"{case.id}: gate {case.gate}: {case.detail}")
+        elif case.repo and case.pull and time.time() - case.pull.head_at < self._settings.interval:
+            self._poller.poke(case.repo.slug)  # We have just pushed, so news is near.
+
+    def _do_chores(self) -> None:
+        self._chores_at = time.monotonic() + _CHORE_SECONDS
+        for chore in self._chores:
+            try:
+                chore()
+            except StoreError:
+                raise
+            except (MendloopError, OSError) as error:
+                self._fail(str(error))
+
+    def _fail(self, sentence: str) -> None:
+        if sentence not in self.failures:
+            self.say(sentence)
+        self.failures = dict.fromkeys([*list(self.failures)[-19:], sentence])
+
+    def _has_arrived(self) -> bool:
+        if self._orders.only is None or self._crew.busy:
+            return False
+        case = cases.load(self._store, self._orders.only)
+        return case.finished or case.awaits == "gate"
+
+    def _poke(self, slug: str) -> None:
+        self._poller.poke(slug)
+        self._news.set()
+
+    def _sleep(self) -> None:
+        self._news.wait(min(_TICK_SECONDS, self._settings.interval))
+        self._news.clear()
+
+    @contextlib.contextmanager
+    def _winding_down(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self._stop.set()
+            self._crew.close()

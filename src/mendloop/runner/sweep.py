@@ -1,0 +1,97 @@
+"""Finding out cheaply which pull requests changed, and waking only their cases."""
+
+import contextlib
+from collections.abc import Sequence
+
+import msgspec
+
+from mendloop.fix import cases, monitor
+from mendloop.fix.work import Work
+from mendloop.forges.connect import connect
+from mendloop.forges.model import CiState, RepoRef, Watch
+from mendloop.kernel import grants
+from mendloop.kernel.errors import StaleError
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.records import Records
+from mendloop.kernel.store import Store
+
+
+class Polls(msgspec.Struct, frozen=True):
+    cursor: str | None = None
+    unchanged: int = 0
+    """How many looks at a pull request the sweeps have spared, in all."""
+
+
+POLLS = Records("polls", Polls)
+
+
+class _Pull(msgspec.Struct, frozen=True):
+    number: int
+    head: str
+    ci: CiState = "none"
+    unsettled: bool = True
+    base_tip: str = ""
+    ready: bool = False
+
+
+class Followed(msgspec.Struct, frozen=True):
+    """The little of a case that a sweep needs, decoded from the same record."""
+
+    id: str
+    goal: str
+    repo: RepoRef
+    pull: _Pull
+    base_branch: str = ""
+    stage: str = ""
+
+
+_decoder = msgspec.json.Decoder(Followed)
+_FOLLOWED = """awaits IN ('forge', 'gate', 'step', 'retry') AND pull IS NOT NULL AND driver = 'fix' AND paused = 0
+               AND (stage = 'monitoring' OR awaits = 'gate')"""
+
+
+def repositories(store: Store) -> list[str]:
+    return [repo for (repo,) in store.rows(f"SELECT DISTINCT repo FROM cases WHERE {_FOLLOWED}")]
+
+
+def followed(store: Store, slug: str) -> dict[RepoRef, list[Followed]]:
+    by_repo: dict[RepoRef, list[Followed]] = {}
+    for (data,) in store.rows(f"SELECT data FROM cases WHERE repo = ? AND {_FOLLOWED}", slug):
+        case = _decoder.decode(data)
+        by_repo.setdefault(case.repo, []).append(case)
+    return by_repo
+
+
+def sweep(store: Store, repo: RepoRef, watched: Sequence[Followed], only: str | None = None) -> int:
+    """Wake the cases that need a look, and return how many. A sweep of `only` one case keeps its own place."""
+    key = only or repo.url
+    polls = POLLS.get(store, key) or Polls()
+    watches = [Watch(case.pull.number, case.pull.head, case.pull.ci, case.pull.unsettled) for case in watched]
+    seen = connect(repo).sweep(watches, polls.cursor)
+    due = [
+        case
+        for case in watched
+        if case.pull.number in seen.changed
+        or (case.pull.ready and not grants.missing(store, case.goal, case.id, ["merge"]))
+        or _upset_by_base(store, case, seen.tips.get(case.base_branch))
+    ]
+    with store.transaction():
+        for case in due:
+            cases.wake(store, cases.load(store, case.id))
+        POLLS.put(store, key, Polls(seen.cursor, polls.unchanged + len(watched) - len(due)))
+    return len(due)
+
+
+def _upset_by_base(store: Store, seen: Followed, tip: str | None) -> bool:
+    """A moved base is checked with git here, which spares the forge a look at every pull request."""
+    if tip in (None, seen.pull.base_tip) or seen.stage != "monitoring":
+        return False
+    work = Work(store, cases.load(store, seen.id), Progress())
+    if not work.mirror.resolve(str(tip)):
+        work.mirror.fetch(work.origin, f"refs/heads/{seen.base_branch}")
+    if not work.mirror.resolve(str(tip)) or monitor.is_stale(work, str(tip)):
+        return True
+    work.published.base_tip = str(tip)
+    with contextlib.suppress(StaleError):
+        cases.save(store, work.case)
+    return False
