@@ -1,0 +1,1 @@
+"""Who should review a change, and asking that person once."""

@@ -1,0 +1,90 @@
+"""Reading the MAINTAINERS and OWNERS files that projects keep, in their common shapes, as maintainer maps."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+
+from mendloop.reviewers.maps import Route
+from mendloop.reviewers.people import HANDLE, LOGIN
+
+NAME = re.compile(r"(?:(.*)/)?(?:OWNERS|(?i:MAINTAINERS(?:\.md|\.rst|\.txt)?))")
+
+_HANDLES = re.compile(rf"(?<![\w/.])@({HANDLE})|https://github\.com/({LOGIN})/?(?![\w/.-])")
+_SIGNATURE = re.compile(r"(\w[^<>|:*,()\[\]]{0,80})?<([^<>\s@]+@[^<>\s]+)>|([\w.+-]{1,64}@[\w-]+\.[\w.-]+)")
+_HEADING = re.compile(r"#+ .*|[\w .-]+:|\*\*[^*]+\*\*:?")
+_FORMER = re.compile(r"emerit|former|alumni|retired|inactive|past maintainer|previous maintainer", re.IGNORECASE)
+
+
+def scope_of(file: str) -> str:
+    """The folder that a maintainer file speaks for."""
+    folder = posixpath.dirname(file)
+    return "" if folder in (".github", ".gitea") or (folder == "docs" and not file.endswith("OWNERS")) else folder
+
+
+def parse(file: str, text: str, tree: Collection[str]) -> tuple[list[Route], set[str]]:
+    """The file's routes, and those who it says have left."""
+    scope = scope_of(file)
+    if re.search(r"^[MR]:\s.*\n(?:.+\n)*?F:\s", text, re.MULTILINE):
+        return list(_sections(text, scope)), set()
+    routes, everyone, former = [], list[str](), set[str]()
+    for heading, line in _under_headings(text):
+        people = _people(line) or _yaml_logins(heading, line)
+        paths = (
+            [path for word in re.findall(r"[\w./*-]+", line) if (path := _path(word, line, scope, tree))]
+            if people
+            else []
+        )
+        if _FORMER.search(heading) or _FORMER.search(line):
+            former.update(people)
+        elif paths:
+            routes += [Route(path, "path_glob", f"/{path}", tuple(people)) for path in paths]
+        else:
+            everyone += people
+    # Those listed for the whole repository are a fallback: the list says nothing of who knows what.
+    routes.append(
+        Route(scope or "everything", "path_prefix" if scope else "repository_fallback", scope, tuple(everyone))
+    )
+    return routes, former.difference(*(route.primary_reviewers for route in routes))
+
+
+def _sections(text: str, scope: str) -> Iterator[Route]:
+    """The Linux kernel's form: paragraphs of `M:` maintainers, `R:` reviewers and `F:` files."""
+    for paragraph in re.split(r"\n\s*\n", text):
+        fields = re.findall(r"^([MRF]):\s+(.*\S)", paragraph, re.MULTILINE)
+        people = tuple(person for tag, value in fields if tag != "F" for person in _people(value))
+        for pattern in (posixpath.join(scope, value) for tag, value in fields if tag == "F" and people):
+            if not pattern.strip("*/"):
+                yield Route("everything", "repository_fallback", None, people)
+            elif "[" not in re.sub(r"\[\w+\]", "", pattern):
+                yield Route(pattern, "path_glob", f"/{pattern}", people)
+
+
+def _under_headings(text: str) -> Iterator[tuple[str, str]]:
+    heading = ""
+    lines = [line.strip()[:1000] for line in text.split("\n")]
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        if _HEADING.fullmatch(line) or re.fullmatch(r"===+|---+", following):
+            # A comment inside a YAML list does not end the list.
+            heading = heading if line.startswith("#") and re.fullmatch(r"[a-z_]+:", heading) else line
+        elif not line.startswith(("#", "per-file")):
+            yield heading, line
+
+
+def _people(line: str) -> list[str]:
+    """A line's handles or, if it has none, its names with addresses."""
+    if handles := [f"@{mention or link}" for mention, link in _HANDLES.findall(line)]:
+        return list(dict.fromkeys(handles))
+    return [bare or f"{name.strip()} <{address}>" for name, address, bare in _SIGNATURE.findall(line)]
+
+
+def _yaml_logins(heading: str, line: str) -> list[str]:
+    """The lists of a Kubernetes OWNERS file."""
+    item = re.fullmatch(rf"-\s+['\"]?({LOGIN})['\"]?\s*(#.*)?", line)
+    return [f"@{item[1]}"] if item and re.fullmatch(r"(emeritus_)?(approvers|reviewers):", heading) else []
+
+
+def _path(word: str, line: str, scope: str, tree: Collection[str]) -> str | None:
+    """A word names a path if it is set as code or has a slash, and the repository has such a path."""
+    path = posixpath.join(scope, word.removeprefix("./").strip("/"))
+    stem = path.partition("*")[0].rstrip("/")
+    return path if ("/" in word or f"`{word}`" in line) and stem in tree else None

@@ -1,0 +1,89 @@
+"""CODEOWNERS, as each forge reads it."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Literal
+
+from codeowners import path_to_regex
+from msgspec import Struct
+
+from mendloop.reviewers.people import HANDLE
+
+Dialect = Literal["gitea", "github"]
+
+LOCATIONS: dict[Dialect, tuple[str, ...]] = {
+    "github": (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"),
+    "gitea": ("CODEOWNERS", "docs/CODEOWNERS", ".gitea/CODEOWNERS"),
+}
+_POSIX_CLASSES = {
+    "alpha": "A-Za-z",
+    "digit": "0-9",
+    "alnum": "A-Za-z0-9",
+    "lower": "a-z",
+    "upper": "A-Z",
+    "word": r"\w",
+}
+
+
+class Rule(Struct, frozen=True):
+    line: int
+    matches: Callable[[str], object]
+    owners: tuple[str, ...]
+    """Signatures: `@login`, `@org/team`, or on GitHub an address."""
+
+
+class Owners(Struct, frozen=True):
+    dialect: Dialect
+    rules: list[Rule]
+    skipped: list[int]
+    """The lines that the forge would not understand."""
+
+    def of(self, path: str) -> list[Rule]:
+        """On Gitea every matching rule counts, and on GitHub only the last."""
+        if self.dialect == "gitea":
+            return [rule for rule in self.rules if rule.matches(path)]
+        return next(([rule] for rule in reversed(self.rules) if rule.matches(path)), [])
+
+
+def parse(text: str, dialect: Dialect) -> Owners:
+    owners = Owners(dialect, [], [])
+    for number, words in _lines(text.split("\n"), dialect):
+        try:
+            owners.rules.append((_gitea_rule if dialect == "gitea" else _github_rule)(number, words[0], words[1:]))
+        except (ValueError, OverflowError, re.error):
+            owners.skipped.append(number)
+    return owners
+
+
+def glob(pattern: str) -> Callable[[str], object]:
+    """A pattern in GitHub's manner, which is nearly that of `.gitignore`."""
+    return path_to_regex(pattern).search
+
+
+def _lines(lines: Iterable[str], dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+    # A comment starts at any `#` on Gitea, and only at the start of a word on GitHub.
+    comment = r"(\\.)|#.*" if dialect == "gitea" else r"(\\.)|(?<!\S)#.*"
+    for number, line in enumerate(lines, 1):
+        if words := re.findall(r"(?:\\.|[^\s\\])+", re.sub(comment, r"\1", line)):
+            yield number, words
+
+
+def _github_rule(line: int, pattern: str, owners: Sequence[str]) -> Rule:
+    unsupported = pattern.startswith(("!", "\\#")) or re.search(r"(?<!\\)\[.*\]|\*\*\*", pattern)
+    if unsupported or not all(re.fullmatch(rf"@{HANDLE}|[^@\s]+@[^@\s]+", owner) for owner in owners):
+        raise ValueError
+    return Rule(line, glob(pattern), tuple(owners))
+
+
+def _gitea_rule(line: int, pattern: str, owners: Sequence[str]) -> Rule:
+    """A Go regular expression between `^` and `$`, after one level of backslashes has been taken off."""
+    pattern = re.sub(r"\\(.)", r"\1", pattern)
+    negated, body = pattern.startswith("!"), pattern.removeprefix("!")
+    flags, body = re.IGNORECASE if body.startswith("(?i)") else re.NOFLAG, body.removeprefix("(?i)")
+    handles = tuple(f"@{name}" for owner in owners if re.fullmatch(HANDLE, name := owner.removeprefix("@")))
+    if not handles or re.search(r"(?<!\\)\(\?<?[=!]", body):
+        raise ValueError
+    body = re.sub(r"\[:(\w+):\]", lambda name: _POSIX_CLASSES.get(name[1], name[0]), body)
+    # Go lets a leading `*` repeat the `^`, which is why `*.py` works there.
+    search = re.compile(rf"(?:^){body}\Z", flags | re.ASCII).search
+    return Rule(line, lambda path: bool(search(path)) != negated, handles)
