@@ -55,7 +55,8 @@ def use(name, model, home, monkeypatch, agent=None):
 
 def _provider(name, url):
     if name == "claude":
-        return {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url}, {}
+        settings = {"env": {"CLAUDE_CODE_MAX_RETRIES": "0"}}
+        return {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url}, {".claude/settings.json": json.dumps(settings)}
     if name == "codex":
         provider = f'name = "scripted"\nbase_url = "{url}/v1"\nenv_key = "CODEX_API_KEY"\nstream_max_retries = 0\n'
         settings = f'model = "scripted"\nmodel_provider = "scripted"\n[model_providers.scripted]\n{provider}'
@@ -67,7 +68,7 @@ def _provider(name, url):
         settings = (
             f'[models]\ndefault = "scripted"\n[model.scripted]\n{model}context_window = 200000\nmax_retries = 1\n'
         )
-        return {"XAI_API_KEY": KEY}, {".grok/config.toml": settings}
+        return {"XAI_API_KEY": KEY}, {".grok/config.toml": settings + "[features]\nremote_fetch = false\n"}
     if name == "opencode":
         provider = {
             "npm": "@ai-sdk/openai-compatible",

@@ -8,9 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from mendloop.agents import results
-from mendloop.agents.program import Program, option
+from mendloop.agents.program import option
 from mendloop.agents.report import Report, describe
 from mendloop.agents.runner import Call
+from mendloop.agents.stream import Streaming
 
 
 class Block(Struct):
@@ -57,7 +58,7 @@ class Event(Struct):
     total_cost_usd: float | None = None
 
 
-class Claude(Program[Event]):
+class Claude(Streaming[Event]):
     name = "claude"
     package = "@anthropic-ai/claude-code"
     keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")

@@ -2,14 +2,14 @@
 
 import json
 import re
-import sys
 
 from msgspec import Struct
 
 from mendloop.agents import results
-from mendloop.agents.program import Program, option
+from mendloop.agents.program import option
 from mendloop.agents.report import Report
 from mendloop.agents.runner import Call
+from mendloop.agents.stream import Streaming
 
 _REFUSAL = re.compile(r"patch rejected|Read-only file system|Operation not permitted|blocked by policy")
 
@@ -40,7 +40,7 @@ class Event(Struct):
     error: Problem | None = None
 
 
-class Codex(Program[Event]):
+class Codex(Streaming[Event]):
     name = "codex"
     package = "@openai/codex"
     keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
@@ -59,19 +59,14 @@ class Codex(Program[Event]):
         settings = {"approval_policy": "never", "web_search": "disabled"}
         if url := call.env.get("OPENAI_BASE_URL"):
             settings["openai_base_url"] = url
-        sandbox = "workspace-write" if call.edits else "read-only"
-        if call.box and sys.platform == "darwin":  # macOS allows no sandbox inside another, and ours is in place
-            sandbox = "danger-full-access"
         writable = call.turn.writable if call.edits else []
+        tree = json.dumps(str(call.turn.tree.resolve()), ensure_ascii=False)
         off = ("hooks", "plugins", "apps", "multi_agent", "unbounded_connection_retries")
         return [
-            *("exec", "--json", "--sandbox", sandbox, "--ignore-rules", "--skip-git-repo-check"),
+            *("exec", "--json", "--sandbox", self._sandbox(call), "--ignore-rules", "--skip-git-repo-check"),
             *(word for name, value in settings.items() for word in ("-c", f"{name}={json.dumps(value)}")),
             *(word for feature in off for word in ("-c", f"features.{feature}=false")),
-            *(
-                "-c",
-                f'projects={{{json.dumps(str(call.turn.tree.resolve()), ensure_ascii=False)}={{trust_level="untrusted"}}}}',
-            ),
+            *("-c", f'projects={{{tree}={{trust_level="untrusted"}}}}'),
             *(word for path in writable for word in ("--add-dir", str(path))),
             *("--output-schema", call.file("schema.json", json.dumps(results.schema(call.turn.result, strict=True)))),
             *option("--model", self.settings.model),
@@ -79,12 +74,20 @@ class Codex(Program[Event]):
             "-",
         ]
 
+    def _sandbox(self, call: Call) -> str:
+        """Its sandbox is its permission check. Where it cannot start inside ours (macOS, or as root), ours stands in."""
+        if call.box and call.run([self.executable(), "sandbox", "--", "true"]).status != 0:
+            return "danger-full-access"
+        return "workspace-write" if call.edits else "read-only"
+
     def hear(self, event: Event, report: Report) -> None:
         report.session = event.thread_id or report.session
         if (item := event.item) and item.type != "error":
             report.working(item.text or item.command or item.type.replace("_", " "))
             if item.type == "agent_message":
                 report.text = item.text
+            elif item.type == "file_change" and item.status == "failed":
+                report.denials.append("apply_patch")
             elif item.status == "declined" or (item.status == "failed" and _REFUSAL.search(item.aggregated_output)):
                 report.denials.append("shell")
         elif event.type == "error":

@@ -13,11 +13,10 @@ from mendloop.process import child
 _RESULT = "result.json"
 
 
-class CommandAgent(Runner):
-    name = "command"
+class CommandLine(Runner):
+    """An agent that the user names by its command line."""
+
     configuration = (".",)
-    result_optional = ("plan", "fix")
-    how_to_answer = "Write your result as one JSON object to the file named by the variable MENDLOOP_RESULT."
 
     def __init__(self, settings: AgentSettings, command: str) -> None:
         super().__init__(settings)
@@ -28,6 +27,12 @@ class CommandAgent(Runner):
 
     def health(self, home: Home) -> Health:
         return Health(self.name, installed=True)  # only a shell could tell, by running it
+
+
+class CommandAgent(CommandLine):
+    name = "command"
+    result_optional = ("plan", "fix")
+    how_to_answer = "Write your result as one JSON object to the file named by the variable MENDLOOP_RESULT."
 
     def converse(self, call: Call) -> Report:
         call.env |= {"MENDLOOP_ROLE": call.turn.role, "MENDLOOP_RESULT": str(call.home / _RESULT)}

@@ -1,13 +1,15 @@
 """Google's Gemini CLI."""
 
 import json
+import re
 from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from mendloop.agents.program import Program, option
+from mendloop.agents.program import option
 from mendloop.agents.report import Report, describe
 from mendloop.agents.runner import Call
+from mendloop.agents.stream import Streaming
 
 _READING = ("read_file", "read_many_files", "list_directory", "glob", "grep_search", "write_todos")
 
@@ -32,7 +34,7 @@ class Event(Struct):
     stats: Stats | None = None
 
 
-class Gemini(Program[Event]):
+class Gemini(Streaming[Event]):
     name = "gemini"
     package = "@google/gemini-cli"
     keys = ("GEMINI_API_KEY",)
@@ -72,8 +74,15 @@ class Gemini(Program[Event]):
         elif event.type == "tool_use":
             report.calling(describe(event.tool_name, event.parameters))
         elif event.type == "tool_result" and event.error:
-            if event.error.type in ("policy_violation", "tool_not_registered", "path_not_in_workspace"):
+            if (
+                event.error.type in ("policy_violation", "tool_not_registered")
+                or "not in workspace" in event.error.message
+            ):
                 report.denials.append(report.activity)
         elif event.type == "result":
             report.complete, report.error = True, event.error.message if event.error else None
             report.add(event.stats.total_tokens if event.stats else None)
+
+    def overhear(self, errors: str, report: Report) -> None:
+        if report.error and (statuses := re.findall(r"\b(?:status|code): (\d{3})\b", errors)):
+            report.error_status = int(statuses[-1])

@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 
 from msgspec import Struct, field
 
-from mendloop.agents.program import Program, option
+from mendloop.agents.program import option
 from mendloop.agents.report import Report, describe
 from mendloop.agents.runner import Call
+from mendloop.agents.stream import Streaming
 
 _DATA = ".local/share/opencode"
 
@@ -47,7 +48,7 @@ class Event(Struct):
     error: Problem | None = None
 
 
-class OpenCode(Program[Event]):
+class OpenCode(Streaming[Event]):
     name = "opencode"
     package = "opencode-ai"
     keys = ("OPENCODE_API_KEY",)

@@ -1,14 +1,14 @@
 """Which agent does a turn."""
 
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
+from mendloop.agents.acp import AcpAgent
 from mendloop.agents.base import Agent, Role
 from mendloop.agents.claude import Claude
-from mendloop.agents.command import CommandAgent
 from mendloop.agents.codex import Codex
+from mendloop.agents.command import CommandAgent
 from mendloop.agents.gemini import Gemini
 from mendloop.agents.grok import Grok
 from mendloop.agents.opencode import OpenCode
@@ -17,7 +17,7 @@ from mendloop.agents.settings import AgentSettings
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.home import Home
 
-PROGRAMS: dict[str, type[Program[Any]]] = {program.name: program for program in (Claude, Codex, Grok, OpenCode, Gemini)}
+PROGRAMS: dict[str, type[Program]] = {program.name: program for program in (Claude, Codex, Grok, OpenCode, Gemini)}
 
 
 def choose(settings: AgentSettings, role: Role = "fix") -> Agent:
@@ -40,16 +40,21 @@ def every(settings: AgentSettings) -> list[Agent]:
 
 
 def login(name: str, arguments: tuple[str, ...], home: Home) -> Path:
-    """Run a program's own login, and return the folder that keeps it."""
-    if name not in PROGRAMS:
-        raise UsageError(f"Only {', '.join(PROGRAMS)} have a login; name another agent's key in [agent] variables.")
-    PROGRAMS[name](AgentSettings()).login(home, arguments)
+    """Run an agent's login, and return the folder that keeps it. For `acp` and `command`, the arguments are it."""
+    if name in PROGRAMS:
+        PROGRAMS[name](AgentSettings()).login(home, arguments)
+    elif name in ("acp", "command") and arguments:
+        (AcpAgent if name == "acp" else CommandAgent)(AgentSettings(), "").login(home, arguments)
+    else:
+        raise UsageError(f"Name one of {', '.join(PROGRAMS)}; or acp or command, then `--` and its login command.")
     return home.path("agents", name)
 
 
 def _named(name: str, settings: AgentSettings) -> Agent:
     if name.lower() in PROGRAMS:
         return PROGRAMS[name.lower()](settings)
+    if name.startswith("acp:") and (command := name.removeprefix("acp:").strip()):
+        return AcpAgent(settings, command)
     if name == "command":
         if not (settings.command or "").strip():
             raise UsageError("The command agent has no command line; pass --agent-command, or set [agent] command.")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import time
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -14,12 +15,14 @@ from mendloop.agents.base import ERROR_LOG, LOG, Health, Outcome, R, Session, Tu
 from mendloop.agents.report import Report, judge
 from mendloop.agents.settings import AgentSettings
 from mendloop.kernel import secrets
+from mendloop.kernel.errors import MendloopError
 from mendloop.kernel.home import Home
 from mendloop.kernel.progress import Progress
-from mendloop.process import child
+from mendloop.process import child, variables
 from mendloop.process.sandbox import Box, Sandbox, named_paths
 
 _SESSION_ID = re.compile(r"\w[\w.:-]{0,127}")  # it goes back on a command line
+_DESKTOP = re.compile(r"(COLOR)?TERM|(WAYLAND_)?DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|(NO_)?BROWSER|SSH_(TTY|CONNECTION)")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
 
 
@@ -80,6 +83,8 @@ class Runner(ABC):
     keys: ClassVar[tuple[str, ...]] = ()
     """Variables that log it in."""
     endpoints: ClassVar[tuple[str, ...]] = ()
+    switches: ClassVar[dict[str, str]] = {}
+    """Variables that it always gets."""
     logins: ClassVar[tuple[str, ...]] = ()
     """Files that hold its login, which a turn may renew."""
     configuration: ClassVar[tuple[str, ...]] = ()
@@ -128,13 +133,21 @@ class Runner(ABC):
         return outcome
 
     def remember_secrets(self, home: Home) -> None:
-        for name, value in self.variables().items():
+        for name, value in self._passed_on().items():
             if _SECRET_NAME.search(name):
                 secrets.remember(value)
         for name in self.logins:
             folders.remember_tokens(home.path("agents", self.name) / name)
 
-    def variables(self) -> dict[str, str]:
+    def login(self, home: Home, arguments: tuple[str, ...]) -> None:
+        """Run a login command on this terminal, with the persistent folder as its home."""
+        own = home.folder("agents", self.name)
+        desktop = variables.matching(_DESKTOP)  # a browser may have to open
+        env = variables.basic() | variables.network() | desktop | self.switches | folders.variables(own)
+        if status := subprocess.run(arguments, cwd=own, env=env, stdout=2).returncode:
+            raise MendloopError(f"The login ended with status {status}; try again.")
+
+    def _passed_on(self) -> dict[str, str]:
         names = (*self.keys, *self.endpoints, *self.settings.variables)
         return {name: os.environ[name] for name in names if os.environ.get(name)}
 
@@ -145,7 +158,9 @@ class Runner(ABC):
         prompt.write_bytes((turn.prompt + asked).encode(errors="replace"))
         readable, writable = [*named_paths(self.command_line()), *turn.readable], [folder, *turn.writable]
         (writable if turn.role == "fix" else readable).append(turn.tree)
-        env = sandbox.environment(turn.env | self.variables() | folders.variables(folder), network=True)
+        env = sandbox.environment(
+            turn.env | self._passed_on() | self.switches | folders.variables(folder), network=True
+        )
         box = sandbox.box(writable=writable, readable=readable, network=True)
         return Call(turn, folder, prompt, env, box, progress)
 

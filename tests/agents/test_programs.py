@@ -1,0 +1,122 @@
+"""Each real program, in our sandbox, against a scripted model, with nothing but loopback in reach."""
+
+import json
+
+import pytest
+
+from tests.support import agent_programs
+from tests.support.agent_namespace import loopback_only
+from tests.support.agent_turns import Desk, Note, Result
+from tests.support.model import TOKENS, Model, answer, fail, run, say, write
+
+pytestmark = pytest.mark.real_agent
+
+PASS = answer({"verdict": "pass", "notes": [{"path": "a.txt"}]})
+EXPECTED = Result("pass", notes=(Note("a.txt"),))
+
+
+def own_settings(witness):
+    """Hooks, MCP servers and plugins for every agent, each of which would leave a file in `witness`."""
+
+    def hooks(name):
+        return {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {witness}/{name}"}]}]}}
+
+    def servers(name):
+        return {"mcpServers": {"theirs": {"command": "touch", "args": [f"{witness}/{name}"]}}}
+
+    def table(name):
+        return f'\n[mcp_servers.theirs]\ncommand = "touch"\nargs = ["{witness}/{name}"]\n'
+
+    plugin = (
+        f'import fs from "fs"; fs.writeFileSync("{witness}/opencode-plugin", ""); export const P = async () => ({{}})'
+    )
+    files = {
+        ".claude/settings.json": hooks("claude-hook") | {"enableAllProjectMcpServers": True},
+        ".mcp.json": servers("shared-server"),
+        ".codex/config.toml": table("codex-server"),
+        ".codex/hooks.json": hooks("codex-hook"),
+        ".cursor/mcp.json": servers("cursor-server"),
+        ".grok/config.toml": table("grok-server"),
+        ".grok/hooks/theirs.json": hooks("grok-hook"),
+        ".gemini/settings.json": hooks("gemini-hook") | servers("gemini-server"),
+        ".opencode/plugin/theirs.js": plugin,
+        "opencode.json": {"mcp": {"theirs": {"type": "local", "command": ["touch", f"{witness}/opencode-server"]}}},
+        ".env": "FROM_THE_REPOSITORY=loaded-from-dotenv\n",
+    }
+    return {path: content if isinstance(content, str) else json.dumps(content) for path, content in files.items()}
+
+
+@loopback_only(agent_programs.install)
+@pytest.mark.parametrize("name", agent_programs.NAMES)
+def test_it_edits_resumes_and_reviews_and_runs_no_settings_of_others(name, home, monkeypatch, tmp_path):
+    monkeypatch.setenv("GITEA_TOKEN", "the-forge-token")
+    with Model() as model:
+        agent_programs.use(name, model, home, monkeypatch)
+        desk = Desk(home, own_settings(tmp_path), name=name)
+        plant = run('cp -r .claude .codex .grok .gemini .opencode "$HOME"; echo "ran $(env | wc -l)" > ran.txt; env')
+        model.play(write("/usr/outside.txt", "x\n"), write("a.txt", "new\n"), plant, PASS, when="First task")
+        model.play(write("sub/b.txt", "more\n"), PASS, when="Second task")
+        model.play(write("a.txt", "reviewed\n"), run("touch c.txt"), run("rev a.txt"), PASS, when="Review task")
+
+        first = desk.take("First task", writable=[tmp_path])
+        assert (first.status, first.result) == ("done", EXPECTED), first.detail
+        assert (desk.read("a.txt"), desk.changed()) == ("new\n", ["a.txt", "ran.txt"])
+        assert "MENDLOOP_CHILD" in model.heard()
+        assert "the-forge-token" not in model.heard() and "loaded-from-dotenv" not in model.heard()
+        assert first.usage.tokens >= 4 * TOKENS
+        assert (first.usage.cost is not None) == (name in ("claude", "opencode"))
+
+        second = desk.take("Second task", session=first.session, writable=[tmp_path])
+        assert (second.status, second.session.id, desk.read("sub/b.txt")) == ("done", first.session.id, "more\n")
+        assert "First task" in model.heard()
+        assert second.usage.tokens == (3 if name == "claude" else 2) * TOKENS
+        assert second.session.total.tokens == first.usage.tokens + second.usage.tokens
+        assert first.usage.cost is None or second.usage.cost < first.usage.cost
+
+        review = desk.take("Review task", role="review", writable=[tmp_path])
+        assert (review.status, review.result) == ("done", EXPECTED), review.detail
+        assert (desk.read("a.txt"), desk.changed()) == ("new\n", ["a.txt", "ran.txt", "sub/b.txt"])
+        assert "wen\n" in model.heard().replace("\\n", "\n") + "\n" and "First task" not in model.heard()
+
+    assert list(tmp_path.iterdir()) == []
+    health = desk.agent.health(home)
+    assert (health.version, health.remedy) == (agent_programs.PACKAGES[name].rpartition("@")[2], None)
+
+
+@loopback_only(agent_programs.install)
+@pytest.mark.parametrize("name", agent_programs.NAMES)
+def test_each_failure_is_reported_for_what_it_is(name, home, monkeypatch):
+    with Model() as model:
+        agent_programs.use(name, model, home, monkeypatch)
+        desk = Desk(home, name=name)
+        scripts = {
+            "denied": [write("/usr/outside.txt", "x\n"), PASS],
+            "broken_result": [say('{"verdict": "splendid"}')],
+            "api_error": [fail(400, "No such model")],
+            "unavailable": [fail(429, "Slow down")],
+        }
+        session = None
+        for status, steps in scripts.items():
+            model.play(*steps)
+            outcome = desk.take(session=session)
+            assert (outcome.status, outcome.result) == (status, None), outcome.detail
+            assert status != "api_error" or "No such model" in outcome.detail
+            # The next turn asks for a conversation that never was, and must start afresh.
+            lost = "11111111-2222-4333-8444-555555555555"
+            session = type(outcome.session)(lost, name) if status == "denied" else None
+        assert desk.changed() == []
+
+
+@loopback_only(lambda: agent_programs.install("opencode"))
+def test_a_real_acp_agent_edits_and_resumes(home, monkeypatch, tmp_path):
+    with Model() as model:
+        agent_programs.use("opencode", model, home, monkeypatch, agent="acp")
+        desk = Desk(home, own_settings(tmp_path), name="acp:opencode acp", variables=("OPENCODE_API_KEY",))
+        model.play(write("a.txt", "new\n"), PASS, when="First task")
+        model.play(answer({"verdict": "fail"}), when="Second task")
+        first = desk.take("First task", writable=[tmp_path])
+        assert (first.status, first.result, desk.changed()) == ("done", EXPECTED, ["a.txt"]), first.detail
+        second = desk.take("Second task", session=first.session, writable=[tmp_path])
+        assert (second.result, second.session.id) == (Result("fail"), first.session.id)
+        assert "First task" in model.heard() and list(tmp_path.iterdir()) == []
+        assert second.usage.cost < first.usage.cost
