@@ -1,5 +1,6 @@
 """The `mendloop` program: find the command, and turn every failure into one sentence and an exit status."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -63,4 +64,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Collecting at exit is a tenth of a quick command's time.
+    sys.exit(status)

@@ -13,13 +13,15 @@ from mendloop.forges.model import Pull
 from mendloop.forges.text import fenced
 from mendloop.kernel.errors import InterruptedWorkError, MendloopError, StaleError, StoreError
 from mendloop.kernel.gates import Gate
+from mendloop.kernel.store import Store
 from mendloop.memory import preferences
 from mendloop.memory.service import Memory, Moment, open_memory
 from mendloop.notify import outbox
 from mendloop.notify.base import Message
+from mendloop.proof.model import Proof
 
 if TYPE_CHECKING:
-    from mendloop.proof.model import Proof
+    from mendloop.reviewers import asking
 
 _RETRY_SECONDS = 900
 
@@ -40,19 +42,30 @@ def withdraw_gate(work: Work) -> None:
 
 def attend_reviewer(work: Work, pull: Pull) -> float | None:
     """Ask for a review if one is due, and return when to look at that again."""
-    if work.lacks("review_request"):
+    if work.lacks("review_request") and work.lacks("notify"):
         return None
     from mendloop.reviewers import asking
 
     case = work.case
-    summary = work.get(case.draft, FixResult).summary if case.draft else None
+    summary = prose.fit_to_store((case.draft and work.get(case.draft, FixResult).summary) or case.title, 400)
     with _failing_open(work):
-        return asking.attend(
-            *(work.store, work.settings, case.goal, case.id, work.forge, work.mirror, pull, case.base),
-            fence=work.fence,
-            summary=prose.fit_to_store(summary or case.title, 400),
-        ).due_at
+        options = chat_options(work.store, case.goal, case.agent_id, case.id, pull, summary)
+        where = (work.store, work.settings, case.goal, case.id, work.forge, work.mirror, pull, case.base)
+        return asking.attend(*where, fence=work.fence, summary=summary, options=options).due_at
     return time.time() + _RETRY_SECONDS
+
+
+def chat_options(
+    store: Store, goal: str, agent: str, subject: str, pull: Pull, summary: str | None, *, apply: bool = True
+) -> "asking.Options":
+    """What recalled preferences say of the chat message to a reviewer: when it may go, and whether yet."""
+    from mendloop.reviewers import asking
+
+    checked = preferences.reviewer_summary(
+        store, goal, agent, subject, pull=pull.url, head=pull.head, text=summary, apply=apply
+    )
+    window = preferences.delivery_window(store, goal, agent, subject, None)
+    return asking.Options(window=window, hold=checked.detail if checked.hold else None)
 
 
 def pull_style(work: Work) -> preferences.PrStyle | None:
@@ -64,7 +77,7 @@ def recall_before_diagnosis(work: Work) -> None:
     _recall(work, "diagnosis", f"{issue.title}\n{issue.body}")
 
 
-def recall_after_reproduction(work: Work, proof: "Proof") -> None:
+def recall_after_reproduction(work: Work, proof: Proof) -> None:
     if red := [row.name for row in proof.table if row.before != "passed"]:
         _recall(work, "reproduction", "\n".join([work.case.title, *red, *work.case.files]))
 

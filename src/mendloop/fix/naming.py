@@ -6,19 +6,13 @@ from mendloop.fix import cases
 from mendloop.fix.model import Case
 from mendloop.forges import address
 from mendloop.forges.model import RepoRef
-from mendloop.kernel.records import Records
+from mendloop.kernel import goals
 from mendloop.kernel.store import Store
-
-_SERVERS = Records("repository_server", str)
 
 
 def name(store: Store, repo: RepoRef) -> str:
-    """`owner/name`, unless a repository on another server has that name here: the two must not share grants."""
-    with store.transaction():
-        server = _SERVERS.get(store, repo.slug.lower())
-        if server is None:
-            _SERVERS.put(store, repo.slug.lower(), repo.server)
-    return repo.slug if server in (None, repo.server) else repo.url.split("://", 1)[1]
+    """What the names of a repository's cases begin with, and its goal's name."""
+    return goals.repository_name(store, repo.slug, repo.server, reserve=True)
 
 
 def locate(store: Store, text: str) -> Case:
@@ -27,4 +21,5 @@ def locate(store: Store, text: str) -> Case:
         return case
     where = address.parse(text, Path.cwd())
     by_pull = cases.for_pull(store, where.repo.slug, where.number or 0)
-    return by_pull or cases.load(store, f"{name(store, where.repo)}#{where.number}")
+    known = goals.repository_name(store, where.repo.slug, where.repo.server, reserve=False)
+    return cases.find(store, f"{known}#{where.number}") or by_pull or cases.load(store, text)

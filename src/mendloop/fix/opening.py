@@ -15,7 +15,7 @@ from mendloop.forges.model import Issue, RepoRef
 from mendloop.git.repo import Repo
 from mendloop.kernel import goals, grants
 from mendloop.kernel.errors import UsageError
-from mendloop.kernel.home import digest
+from mendloop.kernel.home import digest, file_name
 from mendloop.kernel.inputs import read_text
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.store import Store
@@ -100,7 +100,7 @@ def _from_file(store: Store, path: Path, clone: Path | None, goal: str | None, a
     approved = trust.approve(title.lstrip("# "), body)
     if not (approved.title or approved.body):
         raise UsageError(f"{path} is empty; write the issue in it, with its title on the first line.")
-    case_id = f"local/{clone.name}#{digest(f'{clone} {approved.title} {approved.body}')[:8]}"
+    case_id = f"local/{file_name(str(clone), clone.name)}#{digest(f'{approved.title} {approved.body}')[:8]}"
     return _resume_or_new(store, case_id, goal, approved, again, None, 0)
 
 

@@ -34,9 +34,10 @@ def expand(names: Iterable[str]) -> list[str]:
 
 
 def give(store: Store, holder: str, names: Iterable[str]) -> None:
+    sql = "INSERT INTO grants VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
     with store.transaction():
         for scope in expand(names):
-            if store.execute("INSERT INTO grants VALUES (?, ?, ?) ON CONFLICT DO NOTHING", holder, scope, time.time()):
+            if store.execute(sql, holder.lower(), scope, time.time()):
                 events.record(store, "", holder, "granted", scope=scope)
 
 
@@ -45,15 +46,15 @@ def revoke(store: Store, holder: str, names: Iterable[str]) -> list[str]:
     revoked = []
     with store.transaction():
         for scope in expand(names):
-            if store.execute("DELETE FROM grants WHERE holder = ? AND scope = ?", holder, scope):
+            if store.execute("DELETE FROM grants WHERE holder = ? AND scope = ?", holder.lower(), scope):
                 events.record(store, "", holder, "revoked", scope=scope)
                 revoked.append(scope)
     return revoked
 
 
 def missing(store: Store, goal: str, subject: str, scopes: Iterable[str]) -> list[str]:
-    held = {scope for (scope,) in store.rows("SELECT scope FROM grants WHERE holder IN (?, ?)", goal, subject)}
-    return [scope for scope in scopes if scope not in held]
+    held = store.rows("SELECT scope FROM grants WHERE holder IN (?, ?)", goal.lower(), subject.lower())
+    return [scope for scope in scopes if (scope,) not in held]
 
 
 def require(store: Store, goal: str, subject: str, scopes: Iterable[str]) -> None:

@@ -32,9 +32,9 @@ class Home:
         return self.root / kind / file_name(name) if name else self.root / kind
 
 
-def file_name(name: str) -> str:
+def file_name(name: str, label: str | None = None) -> str:
     """A readable name that is legal on every file system and differs wherever `name` does."""
-    readable = "".join(c if c.isascii() and c.isalnum() else "-" for c in name)[-40:].strip("-")
+    readable = "".join(c if c.isascii() and c.isalnum() else "-" for c in label or name)[-40:].strip("-")
     return f"{readable}-{digest(name)[:8]}"
 
 

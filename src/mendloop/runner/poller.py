@@ -7,7 +7,7 @@ from mendloop.kernel.errors import MendloopError, StoreError, ThrottledError
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
-from mendloop.runner import sweep
+from mendloop.runner import awaited, sweep
 from mendloop.runner.candidates import Candidates
 from mendloop.runner.settings import RunSettings
 
@@ -28,6 +28,7 @@ class Poller:
         self._store, self._settings, self._progress = store, settings, progress
         self._candidates, self._only = candidates, only
         self._next: dict[str, tuple[float, float]] = {}
+        self._awaited_at = 0.0
 
     def poke(self, slug: str) -> None:
         """Look at this repository at the next chance."""
@@ -36,6 +37,9 @@ class Poller:
     def poll(self) -> list[str]:
         """Poll the repositories that are due, and return a sentence for each that failed."""
         failures = []
+        if self._only is None and self._awaited_at <= time.monotonic():
+            self._awaited_at = time.monotonic() + self._settings.longest_interval
+            awaited.look(self._store)
         for slug in self._due():
             interval = self._next.get(slug, (0, 0))[1]
             self._next[slug] = mark = (time.monotonic(), interval)

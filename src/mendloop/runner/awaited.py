@@ -1,0 +1,31 @@
+"""Pull requests that are not ours, but that a todo waits for."""
+
+import contextlib
+
+from mendloop.fix import cases
+from mendloop.forges import address
+from mendloop.forges.connect import connect
+from mendloop.forges.model import RepoRef
+from mendloop.kernel import goals, todos
+from mendloop.kernel.errors import RefusedError, UnavailableError, UsageError
+from mendloop.kernel.store import Store
+
+
+def look(store: Store) -> None:
+    """One request for each. One that cannot be read simply goes on being awaited."""
+    for condition, goal in store.rows("SELECT waits_for, MIN(goal) FROM todos WHERE waits_for > '' GROUP BY waits_for"):
+        slug, _, number = condition.removeprefix("pr_merged:").partition("#")
+        ours = cases.for_pull(store, slug, int(number))
+        if ours and not ours.finished:
+            continue
+        with contextlib.suppress(RefusedError, UnavailableError, UsageError):
+            if (repo := _repository(store, slug)) and connect(repo).pull(int(number)).state == "merged":
+                todos.announce_merge(store, goal, slug, int(number))
+
+
+def _repository(store: Store, slug: str) -> RepoRef | None:
+    """On the server where we have met it, or else on the default one."""
+    for kind, server in address.servers():
+        if goals.repository_name(store, slug, server, reserve=False) == slug:
+            return RepoRef(kind, server, *slug.split("/"))
+    return None
