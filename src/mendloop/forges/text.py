@@ -44,7 +44,8 @@ _TYPE_ARGUMENT = re.compile(
     r"<(?:[A-Z][A-Za-z0-9]{0,23}|[iuf]\d+|usize|int|long|char|bool|float|double|void|number|any)>"
 )
 
-_MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=[\w\\&-])")
+# A name after a slash in an address is no mention.
+_MENTION = re.compile(r"(?P<address>(?<!\w)https?://[\w.:-]+(?:/@?[\w.%-]*)*)|(?<![A-Za-z0-9])@(?=[\w\\&-])")
 _CLOSING = re.compile(
     r"(?<![a-z0-9])(?=(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|reopen(?:s|ed|ing)?)(?![a-z0-9])"
     r"(?:[\W_]|&\w{2,8};){0,200}?(?:(?:[\w.-]{1,100}(?:\\?/[\w.\\-]{1,100})?)?\\?[#!]\d|gh-\d|https?:|www\.|\[))[^\W\d]",
@@ -169,9 +170,7 @@ def _escaped(piece: "Piece") -> str:
 
 
 def _silence(text: str) -> str:
-    # An address is kept whole, and a name after a slash in it is no mention.
-    parts = re.split(r"(https?://[\w.:-]+(?:/@?[\w.%-]*)*)", text)
-    text = "".join(part if n % 2 else _MENTION.sub(f"@{JOINER}", part) for n, part in enumerate(parts))
+    text = _MENTION.sub(lambda match: match["address"] or f"@{JOINER}", text)
     return _CLOSING.sub(rf"\g<0>{JOINER}", text)
 
 

@@ -24,7 +24,8 @@ class Piece(NamedTuple):
 _INLINE_START = re.compile(r"\\[!-/:-@\[-`{-~]|`+|<|!?\[|\]")
 _AUTOLINK = re.compile(r"<[A-Za-z][A-Za-z0-9+.-]{1,31}:[^\s<>]*+>|<[\w.+-]++@[\w.-]++>", re.ASCII)
 _TAG = re.compile(
-    r"""</?[A-Za-z][A-Za-z0-9-]*+(?:\s++[A-Za-z_:][\w.:-]*+(?:\s*+=\s*+(?:[^ \t\n"'=<>`]++|'[^']*+'|"[^"]*+"))?)*+\s*+/?>"""
+    r"</?[A-Za-z][A-Za-z0-9-]*+"
+    r"""(?:\s++[A-Za-z_:][\w.:-]*+(?:\s*+=\s*+(?:[^ \t\n"'=<>`]++|'[^']*+'|"[^"]*+"))?)*+\s*+/?>"""
 )
 _COMMENT_ENDS = {"<!--": "-->", "<![CDATA[": "]]>", "<?": "?>", "<!": ">"}
 # In a block of HTML it is the browser that reads, and it accepts far more.

@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mendloop.kernel import secrets
 from mendloop.kernel.effect import Content
@@ -26,7 +26,7 @@ def scan(contents: Iterable[Content], held: Callable[[str], bool] | None = None)
     """At most one finding a line. `held` says whether the base commit already holds a string."""
     is_old = cache(held or (lambda _: False))
     findings: list[Finding] = []
-    for content in contents:
+    for content in map(_as_read, contents):
         kinds: dict[int, str] = {}
         breaks: list[int] = []
         for offset, kind, parts in _suspects(content):
@@ -40,6 +40,13 @@ def scan(contents: Iterable[Content], held: Callable[[str], bool] | None = None)
         if len(findings) == _MOST:
             break
     return findings
+
+
+def _as_read(content: Content) -> Content:
+    """Undo what made prose inert, which could otherwise split a secret."""
+    if not content.prose:
+        return content
+    return structs.replace(content, text=content.text.replace("\u2060", "").replace("&lt;", "<"))
 
 
 def _suspects(content: Content) -> Iterator[tuple[int, str, list[str]]]:

@@ -27,7 +27,8 @@ _PERSONAL = (
 
 def addresses(text: str) -> Iterator[Suspect]:
     for match in _ADDRESS.finditer(text) if "@" in text else ():
-        if not _NOBODY.search(match[0]):
+        in_url = re.search(r"://[^\s/]*:\Z", text[max(match.start() - 100, 0) : match.start()])
+        if not in_url and not _NOBODY.search(match[0]):
             yield match.start(), "an email address", [match[0]]
 
 

@@ -38,7 +38,7 @@ _TOKENS = {
 }
 _JWT = re.compile(r"eyJ(?<![\w-]eyJ)[\w=-]{8,}+\.[\w=-]{2,}+\.[\w-]{8,}", re.ASCII)
 _KEY_HEADER = re.compile(r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)? ?-{4,5}|Private-Lines: \d+")
-# Between a header and its key: line ends, real or escaped, the quotes of a string in pieces, and fields such as DEK-Info.
+# Before the key itself: line ends, real or escaped, the quotes of a string in pieces, and fields such as DEK-Info.
 _KEY_START = re.compile(r"""(?:\\[nr]|[\s"'`+,>#*\\]|\b[bu]["']|[A-Z][\w-]+: [^\n\\]*+)*+[A-Za-z0-9+/]{12}""")
 _STAND_IN = re.compile(r"EXAMPLE|[xX]{8}|0{12}|(?i:your[_-]|placeholder|redacted|dummy)")
 

@@ -26,9 +26,11 @@ def _mounts(layout: Layout) -> Iterator[str]:
     for path, access in layout.rules.items():
         if access != "hide":
             yield from ("--bind" if access == "write" else "--ro-bind", str(path), str(path))
+        elif layout.around(path) == "hide" and path not in scratch:
+            continue
         elif not os.path.isdir(path):
             yield from ("--dev-bind", os.devnull, str(path))
-        elif path in scratch or layout.around(path) != "hide":
+        else:
             yield from ("--tmpfs", str(path))
             emptied.append(path)
     for link, target in layout.links.items():

@@ -48,10 +48,8 @@ class Sandbox:
         if network:
             needed |= {*_RESOLVER, *variables.files_named(variables.network().values())}
         writable = (*writable, *_expanded(self.settings.writable))
-        tools = self._otherwise_hidden(needed, [real(path) for path in writable])
-        asked_for = {real(path) for path in readable}
-        credentials = [path for path in toolchains.credentials_in(tools) if real(path) not in asked_for]
-        return Box(writable, (*readable, *tools), network, (self._home.root, *credentials))
+        tools = self._otherwise_hidden(needed)
+        return Box(writable, (*readable, *tools), network, (self._home.root, *_credentials(tools, readable, writable)))
 
     def environment(self, extra: Mapping[str, str] = {}, network: bool = False) -> dict[str, str]:
         """The emptied environment. With `network`, it says how to reach proxies and which certificates to trust."""
@@ -75,16 +73,16 @@ class Sandbox:
     def _hidden(self) -> set[Path]:
         return {real(path) for path in (*private_places(), self._home.root)}
 
-    def _otherwise_hidden(self, paths: set[Path], writable: list[Path]) -> list[Path]:
+    def _otherwise_hidden(self, paths: set[Path]) -> list[Path]:
         """Those that need a rule of their own, and may have one."""
         wide = toolchains.too_wide(self._home.root)
         targets = {path: target for path in paths if (target := real(path)) not in wide and os.path.exists(path)}
-        covered = {*targets.values(), *writable}
+        covered = set(targets.values())
         return sorted(
             path
             for path, target in targets.items()
             if not self._hidden.isdisjoint((*path.parents, *target.parents))
-            and (covered.isdisjoint(target.parents) or covered.isdisjoint(path.parents) or os.path.islink(path))
+            and (covered.isdisjoint(target.parents) or path != target)
         )
 
 
@@ -95,6 +93,15 @@ def named_paths(command: str) -> list[Path]:
     wide = toolchains.too_wide(Home.locate().root)
     kept = (path for path in needed if os.path.exists(path) and real(path) not in wide)
     return sorted(path for path in kept if not path.is_relative_to("/dev") and not path.is_relative_to("/proc"))
+
+
+def _credentials(tools: list[Path], readable: Iterable[Path], writable: Iterable[Path]) -> Iterator[Path]:
+    """Those in and beside the toolchains, but for any that was asked for."""
+    beside = {parent for folder in toolchains.search_path() for parent in Path(folder).parents[:2]}
+    asked_for, open_folders = set(map(real, readable)), set(map(real, writable))
+    for path in toolchains.credentials_in({*tools, *beside, variables.cargo_home()}):
+        if real(path) not in asked_for and open_folders.isdisjoint((real(path), *real(path).parents)):
+            yield path
 
 
 def _words(command: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Which files a program needs in order to run, short of the credentials that lie beside them."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ _INSTALLATION = (
 )
 # A virtual environment may have been made in a project's own folder, so only its parts are shown.
 _VIRTUAL_ENVIRONMENT = ("pyvenv.cfg", "bin", "lib", "lib64", "include", "share")
-_CREDENTIALS = (".env", ".npmrc", ".netrc", ".pypirc", ".condarc", ".git-credentials", "credentials", ".credentials")
+_CREDENTIALS = re.compile(r"\.env(rc|\..+)?|\.(npm|net|pypi|conda)rc|(\.|\.git-)?credentials(\.toml|\.json|\.ya?ml)?")
 _SYSTEM = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")  # thousands of links, and none into a home folder
 
 
@@ -56,7 +57,7 @@ def base_interpreter(environment: Path) -> Iterator[Path]:
 def credentials_in(folders: Iterable[Path]) -> Iterator[Path]:
     for folder in folders:
         with suppress(OSError):
-            names = ["etc/npmrc", *(name for name in os.listdir(folder) if name.startswith(_CREDENTIALS))]
+            names = ["etc/npmrc", *filter(_CREDENTIALS.fullmatch, os.listdir(folder))]
             yield from (folder / name for name in names if os.path.isfile(folder / name))
 
 

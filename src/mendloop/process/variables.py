@@ -34,6 +34,10 @@ def network() -> dict[str, str]:
     return matching(_NETWORK)
 
 
+def cargo_home() -> Path:
+    return Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+
+
 def matching(names: re.Pattern[str]) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if names.fullmatch(name)}
 

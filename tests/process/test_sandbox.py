@@ -1,0 +1,219 @@
+import os
+import shlex
+import socket
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from mendloop.kernel import secrets
+from mendloop.kernel.errors import UsageError
+from mendloop.kernel.settings import Settings
+from mendloop.process import box, bubblewrap, seatbelt
+from mendloop.process.sandbox import Box, Sandbox, named_paths
+from mendloop.process.settings import SandboxSettings
+
+CONNECT = "import socket, sys; socket.socket(socket.{}).connect({!r})"
+
+
+@pytest.fixture
+def user(tmp_path, monkeypatch):
+    """A home folder."""
+    folder = tmp_path / "user 家"
+    folder.mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    return folder
+
+
+def write(path, text="PRIVATE"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    path.chmod(0o755)
+    return path
+
+
+def link(path, target):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.symlink_to(target)
+
+
+def put_on_path(monkeypatch, *folders):
+    monkeypatch.setenv("PATH", os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
+
+
+def cat(*paths):
+    return f"cat {shlex.join(map(str, paths))} 2>/dev/null"
+
+
+def connect(family, address):
+    return shlex.join(["python", "-S", "-c", CONNECT.format(family, address)])
+
+
+def test_only_the_tree_is_changed_and_nothing_private_is_read(inside, home, tree, user, tmp_path):
+    private = [
+        write(user / ".ssh/id"),
+        write(home.database),
+        write(home.folder("trees", "other") / "a"),
+        write(tmp_path / "a"),
+    ]
+    assert inside(cat(*private))[1] == ""
+    assert inside("echo a > made && echo a > ~/made && echo a > /tmp/made")[0] == 0
+    assert (tree / "made").exists() and not (user / "made").exists()
+    assert inside("ls -A ~ /run; test ! -e /tmp/made") == (0, f"/run:\n\n{user}:")
+    inside(f"touch {home.root}/made")
+    assert not (home.root / "made").exists()
+
+
+def test_no_capabilities_and_no_view_of_our_processes(inside):
+    assert inside("grep CapEff /proc/self/status; echo $PPID")[1].split() == ["CapEff:", "0" * 16, "1"]
+
+
+def test_state_is_hidden_wherever_it_is(inside, home):
+    write(home.database)
+    assert inside(cat(home.database), readable=[home.root.parent, home.root])[1] == ""
+
+
+def test_read_only_inside_writable(inside, tree):
+    kept = write(tree / "deps/a", "kept")
+    assert inside("cat deps/a; exec 2>/dev/null; echo x > deps/a || mv deps gone", readable=[tree / "deps"]) == (
+        1,
+        "kept",
+    )
+    assert kept.read_text(encoding="utf-8") == "kept"
+
+
+def test_a_link_in_the_tree_opens_nothing(inside, tree, user):
+    link(tree / "deps", write(user / "keys/id").parent)
+    write(tree / "env/pyvenv.cfg", f"home = {user}/keys/bin")
+    link(tree / "env/bin/python", user / "keys/id")
+    assert inside(cat("deps/id", user / "keys/id"), readable=[tree / "deps", tree / "env"])[1] == ""
+
+
+def test_the_network_is_closed_unless_opened(inside):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        command = connect("AF_INET", server.getsockname())
+        assert inside(command)[0] == 1
+        assert inside(command, network=True) == inside(command, {"network": True}) == (0, "")
+
+
+def test_a_socket_is_closed_unless_opened_even_in_a_public_folder(inside, tmp_path, monkeypatch):
+    monkeypatch.setattr(box, "TEMPORARY", ())
+    monkeypatch.setattr(box.tempfile, "gettempdir", lambda: "/var/tmp")
+    path = str(tmp_path / "s")
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(path)
+        server.listen()
+        assert "Refused" in inside(connect("AF_UNIX", path), network=True)[1]
+        assert inside(connect("AF_UNIX", path), {"readable": (path,)}) == (0, "")
+
+
+def test_certificates_come_with_the_network(inside, user, monkeypatch):
+    link(user / "ca.pem", write(user / "store/ca.pem", "authority"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(user / "ca.pem"))
+    assert inside('cat "$SSL_CERT_FILE"', network=True) == (0, "authority")
+
+
+def test_toolchains_work_and_their_neighbours_stay_hidden(inside, user, monkeypatch):
+    venv.create(user / "project/.venv", symlinks=True)
+    write(user / "bin/own", "#!/bin/sh\necho own")
+    write(user / ".cargo/bin/rustup", '#!/bin/sh\ncat "$RUSTUP_HOME/name"')
+    write(user / ".rustup/name", "rust\n")
+    write(user / ".pyenv/shims/shim", '#!/bin/sh\ncat "$PYENV_ROOT/versions/name"')
+    write(user / ".pyenv/versions/name", "pyenv\n")
+    write(user / "conda/bin/conda", "#!/bin/sh\ncat ~/conda/conda-meta/name")
+    write(user / "conda/conda-meta/name", "conda\n")
+    write(user / ".npm-global/lib/node_modules/tool/cli", "#!/bin/sh\ncat ~/.npm-global/lib/node_modules/dep")
+    write(user / ".npm-global/lib/node_modules/dep", "npm\n")
+    link(user / ".npm-global/bin/tool", "../lib/node_modules/tool/cli")
+    link(user / ".local/bin/single", write(user / ".local/share/single/1.0", "#!/bin/sh\necho single"))
+    venv.create(user / ".local/share/pipx/app", symlinks=True)
+    link(user / "short", user / ".local/share/pipx/app")
+    link(user / ".local/bin/app", write(user / "short/bin/app", "#!/bin/sh\n~/short/bin/python -c 'print(\"app\")'"))
+    neighbours = ".cargo/credentials.toml .local/share/keys .claude/login project/.env"
+    neighbours += " conda/.condarc .npm-global/etc/npmrc .netrc"
+    private = [write(user / name) for name in neighbours.split()]
+    folders = "project/.venv/bin bin .cargo/bin .pyenv/shims conda/bin .npm-global/bin .local/bin ."
+    put_on_path(monkeypatch, *(user / name for name in folders.split()))
+    monkeypatch.delenv("PYENV_ROOT", raising=False)
+    python = "python -c 'import sys; print(sys.prefix[-5:])'"
+    printed = inside(f"{python}; own; rustup; shim; conda; tool; single; app; {cat(*private)}")[1]
+    assert printed.split() == [".venv", "own", "rust", "pyenv", "conda", "npm", "single", "app"]
+
+
+def test_what_a_command_names_can_be_read(inside, home, user, tmp_path):
+    venv.create(tmp_path / "env", symlinks=True)
+    script = write(
+        tmp_path / "my agent/agent.py", "import sys; print(open(sys.argv[1][7:]).read(), open(sys.argv[2]).read())"
+    )
+    data, private = write(tmp_path / "data", "data"), write(script.with_name(".env"))
+    write(user / "note", "note")
+    command = f"{tmp_path}/env/bin/python '{script}' --data={data} ~/note"
+    assert inside(f"{command}; {cat(private)}", readable=named_paths(command))[1] == "data note"
+    assert data in named_paths(f'sh -c "cat {data}|wc" 2>/dev/null')
+    assert named_paths(f"ls ~ $HOME / /tmp {home.root} {home.root}/.. 'open") == []
+
+
+def test_the_environment_is_emptied(home, monkeypatch):
+    monkeypatch.setattr(secrets, "_remembered", set())
+    proxy = "http://me:proxy-password@proxy.invalid"
+    for name, value in {
+        "GITEA_TOKEN": "forge-token",
+        "COPY": "x forge-token",
+        "DB": "db",
+        "OTHER": "x",
+        "https_proxy": proxy,
+    }.items():
+        monkeypatch.setenv(name, value)
+    put_on_path(monkeypatch, ".", "")
+    sandbox = Sandbox(home, SandboxSettings(variables=("DB", "COPY", "UNSET")))
+    env = sandbox.environment({"A": "b", "GH_TOKEN": "x"})
+    assert env.keys() & {"A", "DB", "GITEA_TOKEN", "GH_TOKEN", "COPY", "OTHER", "https_proxy", "MENDLOOP_HOME"} == {
+        "A",
+        "DB",
+    }
+    assert all(map(os.path.isabs, env["PATH"].split(os.pathsep)))
+    assert sandbox.environment(network=True)["https_proxy"] == proxy
+    assert "proxy-password" in secrets.known()
+
+
+@pytest.mark.parametrize(
+    "table", [{"variables": ["GH_TOKEN"]}, {"readable": ["~"]}, {"writable": ["/"]}, {"readable": ["a/b"]}]
+)
+def test_settings_that_would_undo_it_are_refused(home, table):
+    with pytest.raises(UsageError, match=r"\[sandbox\]"):
+        Sandbox(home, Settings().with_flags({"sandbox": table}).section("sandbox", SandboxSettings))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "breach"),
+    [
+        ("--unshare-all", "--unshare-pid", "network"),
+        ("--ro-bind", "--bind", "written"),
+        ("--as-pid-1", "--nonsense", "nonsense"),
+    ],
+)
+def test_the_self_test_notices_a_sandbox_that_does_not_hold(home, monkeypatch, old, new, breach):
+    arguments = bubblewrap.arguments
+    monkeypatch.setattr(bubblewrap, "arguments", lambda *given: [new if a == old else a for a in arguments(*given)])
+    sandbox = Sandbox(home, SandboxSettings())
+    assert breach in sandbox.problem()
+    assert sandbox.box(writable=[]) is None
+
+
+def test_the_self_test_notices_that_nothing_is_hidden(home, monkeypatch):
+    monkeypatch.setattr(bubblewrap, "_mounts", lambda layout: [])
+    assert "hidden file" in Sandbox(home, SandboxSettings()).problem()
+
+
+def test_a_missing_program_gets_its_remedy(home, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.prefix) / "none"))
+    assert "install the package bubblewrap" in Sandbox(home, SandboxSettings()).problem()
+
+
+def test_the_macos_profile_takes_paths_as_parameters_and_the_innermost_last(home, tmp_path):
+    tree = home.folder('a") (allow default')
+    words = seatbelt.arguments(Box((tree,), hidden=(home.root,)), ["true"], tmp_path)
+    paths = [word.partition("=")[2] for word in words[3::2]]
+    assert str(tree) not in words[1] and "remote ip" not in words[1]
+    assert paths.index(str(home.root)) < paths.index(str(tree))
