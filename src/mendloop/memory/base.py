@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-Kind = Literal["file", "commit", "card"]
+Kind = Literal["file", "test", "commit", "card"]
 
 
 class Claim(Struct, frozen=True):

@@ -23,7 +23,9 @@ def confirm(repo: Repo, revision: str, claim: Claim, cards: list[Card], query: s
         return _commit(repo, revision, claim.ref)
     lines = _lines(checkout.text(checkout.files(repo, revision, [claim.ref]).get(claim.ref, b"")))
     chunk = _lines(claim.text)
-    return file_hit(claim.ref, lines, query, set(chunk)) if matches(chunk, lines) else None
+    if not matches(chunk, lines):
+        return None
+    return Hit(digest(f"file {claim.ref}")[:10], claim.kind, claim.ref, _excerpt(lines, query, set(chunk)))
 
 
 def digests(repo: Repo, revision: str, paths: list[str]) -> dict[str, str]:
@@ -36,27 +38,28 @@ def matches(chunk: list[str], lines: list[str]) -> bool:
     return bool(claimed) and (claimed & Counter(lines)).total() * 100 >= claimed.total() * _PERCENT
 
 
-def file_hit(path: str, lines: list[str], query: str, chunk: set[str]) -> Hit:
+def _excerpt(lines: list[str], query: str, chunk: set[str]) -> str:
     """The few lines of the chunk that have the most of the query's terms, the rare ones above all."""
     wanted = set(terms.count(query))
-    found = {line: wanted.intersection(terms.count(line[:_WIDTH])) for line in chunk}
+    found = {line: wanted.intersection(terms.of_line(line[:_WIDTH])) for line in chunk}
     spread = Counter(term for shared in found.values() for term in shared)
 
     def worth(start: int) -> float:
         shared = set().union(*(found.get(line, ()) for line in lines[start : start + _LINES - 2]))
         return sum(spread[term] ** -0.5 for term in sorted(shared))
 
-    starts = [number for number, line in enumerate(lines) if found.get(line)]
+    rarity = {line: sum(1 / spread[term] for term in sorted(shared)) for line, shared in found.items() if shared}
+    starts = sorted((number for number, line in enumerate(lines) if line in rarity), key=lambda n: -rarity[lines[n]])
     first = next((number for number, line in enumerate(lines) if line.strip() and line in chunk), 0)
-    start = max(max(starts, key=worth, default=first) - 2, 0)
+    start = max(max(starts[:50], key=worth, default=first) - 2, 0)
     shown = (f"{number}: {line[:_WIDTH]}" for number, line in enumerate(lines[start : start + _LINES], start + 1))
-    return Hit(digest(f"file {path}")[:10], "file", path, "\n".join(shown))
+    return "\n".join(shown)
 
 
 def _commit(repo: Repo, revision: str, name: str) -> Hit | None:
     if not repo.is_ancestor(name, revision):
         return None
-    name, _, message, paths = next(index.log(repo, [name]))
+    name, message, paths = next(index.log(repo, [name]))
     present = sorted(checkout.files(repo, revision, paths), key=lambda path: terms.role(path) != "source")
     title = message.partition("\n")[0][:_WIDTH]
     return Hit(name[:10], "commit", present[0], f"{title}\nChanged: {', '.join(present)}") if present else None

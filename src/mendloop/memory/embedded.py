@@ -30,13 +30,11 @@ class Embedded:
 
         ranked = self._using(look, deadline)
         paths = ranked.files[: self._limit]
-        test = next((path for path in ranked.files if terms.role(path) == "test"), None)
-        if test and test not in paths and self._limit > 2:
-            paths[-1] = test
-        copies = checkout.files(self._repo, revision, paths)
+        tests = [path for path in ranked.files if terms.role(path) == "test"][:1]
+        copies = checkout.files(self._repo, revision, paths + tests)
         return [
             *(Claim("card", card.id) for card in _like(cards, query, set(paths[:_LIKELIEST]))),
-            *(Claim("file", path, checkout.text(content)) for path, content in copies.items()),
+            *(Claim("file" if path in paths else "test", path, checkout.text(copy)) for path, copy in copies.items()),
             *(Claim("commit", name) for name in ranked.commits[:_COMMITS]),
         ]
 

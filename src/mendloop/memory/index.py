@@ -20,9 +20,8 @@ _BATCH = 200
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS state (revision TEXT);
 CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, path TEXT UNIQUE, blob TEXT, size INTEGER);
-CREATE TABLE IF NOT EXISTS commits (id INTEGER PRIMARY KEY, hash TEXT UNIQUE, at INTEGER);
+CREATE TABLE IF NOT EXISTS commits (id INTEGER PRIMARY KEY, hash TEXT UNIQUE);
 CREATE TABLE IF NOT EXISTS touches (commit_id INTEGER, path TEXT, share REAL, PRIMARY KEY (commit_id, path));
-CREATE INDEX IF NOT EXISTS touches_by_path ON touches (path);
 """ + "".join(
     f"CREATE VIRTUAL TABLE IF NOT EXISTS {name} USING fts5(terms, tokenize = porter);" for name in (*TEXTS, "messages")
 )
@@ -107,8 +106,8 @@ def _add_files(db: sqlite3.Connection, repo: Repo, blobs: dict[str, str]) -> int
 
 
 def _add_commits(db: sqlite3.Connection, repo: Repo, hashes: Sequence[str]) -> int:
-    for name, at, message, paths in log(repo, hashes):
-        number = db.execute("INSERT INTO commits VALUES (NULL, ?, ?)", (name, at)).lastrowid
+    for name, message, paths in log(repo, hashes):
+        number = db.execute("INSERT INTO commits VALUES (NULL, ?)", (name,)).lastrowid
         if 0 < len(paths) <= _SWEEPING:
             share = 1 / max(sum(terms.role(path) == "source" for path in paths), 1)
             words = terms.document(message.partition("\n")[0] + "\n" + message[:2000])
@@ -117,12 +116,12 @@ def _add_commits(db: sqlite3.Connection, repo: Repo, hashes: Sequence[str]) -> i
     return len(hashes)
 
 
-def log(repo: Repo, hashes: Sequence[str]) -> Iterator[tuple[str, int, str, list[str]]]:
-    """The hash, time, message and paths of each commit. The message is without its trailers, which name people."""
+def log(repo: Repo, hashes: Sequence[str]) -> Iterator[tuple[str, str, list[str]]]:
+    """The hash, message and paths of each commit. The message is without its trailers, which name people."""
     options = ("--no-walk=unsorted", "--stdin", "-z", "--name-only", "--no-renames", "--no-show-signature")
-    output = repo.run("log", *options, "--format=%x00%x00%H %ct %B", stdin="\n".join(hashes).encode())
-    for entry in re.split(r"\0{2,}(?=[0-9a-f]{40,64} \d+ )", output.decode(errors="replace"))[1:]:
+    output = repo.run("log", *options, "--format=%x00%x00%H %B", stdin="\n".join(hashes).encode())
+    for entry in re.split(r"\0{2,}(?=[0-9a-f]{40,64} )", output.decode(errors="replace"))[1:]:
         head, *paths = entry.split("\0")
-        name, at, message = head.split(" ", 2)
+        name, message = head.split(" ", 1)
         message = re.sub(r"(?m)(?<=\n)(\w+(-\w+)+|Refs?|Fixes|Cc): .*\n?", "", message)
-        yield name, int(at), message, [path.lstrip("\n") for path in paths if path]
+        yield name, message, [path.lstrip("\n") for path in paths if path]

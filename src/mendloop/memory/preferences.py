@@ -25,6 +25,10 @@ class Stated(Preference, frozen=True, kw_only=True):
     surface_id: Surface
     corpus_id: str = "default"
 
+    def __post_init__(self) -> None:
+        if "validation" in (self.omit or ()):
+            raise ValueError("`validation` cannot be left out, since it says what was proven")
+
 
 class Route(Struct, frozen=True):
     surface_id: str
@@ -131,7 +135,7 @@ def experiment(store: Store, goal: str) -> Experiment | None:
 
 def recall(store: Store, goal: str, agent: str, surface: Surface) -> Recalled:
     """One read of each corpus at most, and no write."""
-    config = _config(store, goal, agent)
+    config = config_for(store, goal, agent)
     route = config.route(surface) if config and config.automation.automatic_recall else None
     if not (config and route):
         return Recalled("off")
@@ -201,7 +205,7 @@ def observe(
 
     Only choices are kept, never words or names. Returns how many surfaces learned something new.
     """
-    config = _config(store, goal, agent)
+    config = config_for(store, goal, agent)
     if not (config and config.automation.automatic_ingest):
         return 0
     new = [*signals.from_merge(subject, published, merged)] if published and merged else []
@@ -234,7 +238,7 @@ def _settle(stated: Sequence[Preference], heard: list[Signal]) -> tuple[Preferen
     return Preference(**settled), conflict
 
 
-def _config(store: Store, goal: str, agent: str) -> Config | None:
+def config_for(store: Store, goal: str, agent: str) -> Config | None:
     found = experiment(store, goal)
     return found.config if found and goals.agent_name(agent) in found.agents else None
 

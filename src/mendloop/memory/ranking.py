@@ -10,13 +10,12 @@ from mendloop.memory import terms
 from mendloop.memory.index import TEXTS
 
 # Fitted to the past fixes of other projects than those that the benchmark reports on.
-WEIGHTS = {"bodies": 5.0, "names": 2.0, "symbols": 1.0, "history": 2.0, "heat": 0.5, "size": 0.2, "source": 3.0}
+_WEIGHTS = {"bodies": 5.1, "names": 2.5, "symbols": 1.7, "history": 1.6, "size": 0.43, "source": 4.1}
 
 _TERMS = 80
 _POSTINGS = 12_000  # how many matches one table may have to score, which bounds the time of a query
 _CANDIDATES = 150
 _LIKE_COMMITS = 40
-_HALF_LIFE = 2 * 365 * 86400
 
 
 class Ranking(Struct):
@@ -26,26 +25,15 @@ class Ranking(Struct):
 
 def rank(db: sqlite3.Connection, query: str) -> Ranking:
     commits = _search(db, "messages", query, _LIKE_COMMITS)
-    found = features(db, query, commits)
-    scores = {path: sum(WEIGHTS[name] * value for name, value in row.items()) for path, row in found.items()}
-    hashes = [db.execute("SELECT hash FROM commits WHERE id = ?", (number,)).fetchone()[0] for number in commits]
-    return Ranking(sorted(scores, key=lambda path: (-scores[path], path)), hashes)
-
-
-def features(db: sqlite3.Connection, query: str, commits: dict[int, float]) -> dict[str, dict[str, float]]:
     signals = {table: _search(db, table, query, _CANDIDATES) for table in TEXTS} | {"history": _history(db, commits)}
-    (newest,) = db.execute("SELECT MAX(at) FROM commits").fetchone()
-    touches = "SELECT at, share FROM touches JOIN commits ON id = commit_id WHERE path = ?"
-    found = {}
+    scores = {}
     for number in set().union(*signals.values()):
         path, size = db.execute("SELECT path, size FROM files WHERE id = ?", (number,)).fetchone()
-        heat = sum(share * 0.5 ** ((newest - at) / _HALF_LIFE) for at, share in db.execute(touches, (path,)))
-        found[path] = {name: scores.get(number, 0.0) for name, scores in signals.items()} | {
-            "heat": math.log(0.1 + heat),
-            "size": math.log(size),
-            "source": float(terms.role(path) == "source"),
-        }
-    return found
+        features = {name: found.get(number, 0.0) for name, found in signals.items()}
+        features |= {"size": math.log(size), "source": terms.role(path) == "source"}
+        scores[path] = sum(_WEIGHTS[name] * value for name, value in features.items())
+    hashes = [db.execute("SELECT hash FROM commits WHERE id = ?", (number,)).fetchone()[0] for number in commits]
+    return Ranking(sorted(scores, key=lambda path: (-scores[path], path)), hashes)
 
 
 def _history(db: sqlite3.Connection, commits: dict[int, float]) -> dict[int, float]:

@@ -23,10 +23,12 @@ _PARTS: dict[Part, str] = {
     "validation": r"validation|验证",
     "changes": r"\bchanges\b|改动",
 }
+_OPTIONAL = [part for part in _PARTS if part != "validation"]  # that one says what was proven, or that nothing was
 _LANGUAGES: dict[Language, str] = {"en": r"\b(in|use) english|[用成]英[文语]", "zh": r"\b(in|use) chinese|[用成]中文"}
 _REQUEST = r"\b(please|prefer|should|must|always|only|could you|can you)\b|请|希望|建议|务必|只|仅"
 _NEGATION = r"\b(not|never|no|stop|avoid|except|outside)\b|n['’]t|不|别|勿|[之以]外"
-_PR_TEXT = r"\b(pr|pull request)s?\b(?! (title|comment))|(?<![a-z])pr ?(的|描述|说明|正文)|\bdescriptions?\b"
+_PR = r"(?<![a-z])(pr|pull request)"
+_PR_TEXT = rf"{_PR}('s)? (description|text|bod)|(write|open) (the |your )?{_PR}s?\b|{_PR} ?的?(描述|说明|正文)"
 _OMIT = r"\b(drop|remove|omit|skip|leave out)\b|去掉|删[掉除]|省略"
 _HOURS = r"(\d\d?:\d\d) ?(?:-|–|~|to|and|到|至) ?(\d\d?:\d\d)\W{0,3}(UTC(?![+-])|[A-Z][a-z]+(?:/[A-Za-z_]+)+|北京时间)"
 
@@ -60,7 +62,7 @@ def from_merge(subject: str, published: str, merged: str) -> Iterator[Signal]:
     yield Signal("issue_fix.pr_description", weight, source, Preference(spoken))
     before, after = _parts(published), _parts(merged)
     # A text with none of our headings left was written anew, and says nothing about any one section.
-    dropped = tuple(part for part in _PARTS if after and part in before and part not in after)
+    dropped = tuple(part for part in _OPTIONAL if after and part in before and part not in after)
     moved = after != [part for part in before if part in after]
     brief = (
         "Maintainers shorten these texts, so be brief." if not dropped and 2 * len(merged) < len(published) else None
@@ -81,11 +83,11 @@ def from_comment(login: str, text: str) -> Iterator[Signal]:
 
 def _asked(sentence: str) -> Iterator[tuple[Surface, str, Preference]]:
     spoken = [name for name, pattern in _LANGUAGES.items() if _has(pattern, sentence)]
-    if len(spoken) == 1 and _has(r"\bsummar(y|ies)\b|摘要", sentence):
+    if len(spoken) == 1 and _has(r"\b(review\w*|chat) summar|(评审|审查|通知)的?摘要", sentence):
         yield "reviewer_artifact.summary", "language", Preference(spoken[0])
     elif len(spoken) == 1 and _has(_PR_TEXT, sentence):
         yield "issue_fix.pr_description", "language", Preference(spoken[0])
-    parts = tuple(part for part, pattern in _PARTS.items() if _has(pattern, sentence))
+    parts = tuple(part for part in _OPTIONAL if _has(_PARTS[part], sentence))
     if (
         parts
         and _has(_OMIT, sentence)
@@ -93,7 +95,7 @@ def _asked(sentence: str) -> Iterator[tuple[Surface, str, Preference]]:
         and not _has("keep|保留", sentence)
     ):
         yield "issue_fix.pr_description", "omit", Preference(omit=parts)
-    if (hours := re.search(_HOURS, sentence)) and _has(r"\b(ping|notif|message)|通知|提醒|消息", sentence):
+    if (hours := re.search(_HOURS, sentence)) and _has(r"\b(ping|notify|message) (me|us)\b|(通知|提醒)我", sentence):
         with suppress(ValueError):
             window = Window(hours[1].zfill(5), hours[2].zfill(5), hours[3].replace("北京时间", "Asia/Shanghai"))
             yield "reviewer_notification.before_send", "window", Preference(window=window)

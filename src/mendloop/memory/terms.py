@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 _WORD = re.compile(r"[^\W\d]\w{1,79}")
 _PART = re.compile(r"[\u3040-\u9fff]+|[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z\u3040-\u9fff]+")
@@ -36,6 +37,10 @@ def _split(word: str) -> tuple[str, ...]:
         parts += map("".join, pairwise(part)) if "\u3040" <= part[0] <= "\u9fff" else [part.lower()]
     whole = [word.replace("_", "").lower()] if word.isascii() else []
     return tuple(term for term in dict.fromkeys(parts + whole) if len(term) > 1 and term not in _EMPTY)
+
+
+def of_line(line: str) -> Iterator[str]:
+    return chain.from_iterable(map(_split, _WORD.findall(line)))
 
 
 def count(text: str) -> Counter[str]:

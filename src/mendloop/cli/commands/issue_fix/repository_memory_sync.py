@@ -1,0 +1,42 @@
+"""`mendloop issue-fix repository-memory-sync`: bring memory's copy of a repository up to date."""
+
+from pathlib import Path
+
+import click
+import msgspec
+
+from mendloop.cli.output import Answer, Command
+from mendloop.cli.work import chosen_goal, fields_text
+from mendloop.kernel.errors import UsageError
+from mendloop.kernel.settings import Settings
+from mendloop.kernel.store import Store
+
+
+@click.command(cls=Command)
+@click.option(
+    "--repo-path", type=click.Path(exists=True, file_okay=False, path_type=Path), default=".", help="A clone."
+)
+@click.option("--repository-ref", metavar="REF", help="The commit to index. For a rolling server, the default branch.")
+@click.option("--repository-memory-provider-json", "provider_json", metavar="JSON", help="In place of `[memory]`.")
+@click.option("--goal-id", metavar="GOAL", help="The goal that holds the grant. By default the repository's.")
+@click.option("--execute", is_flag=True, help="Write, which needs the grant `memory_write`. Without it, a preview.")
+def command(
+    repo_path: Path, repository_ref: str | None, provider_json: str | None, goal_id: str | None, execute: bool
+) -> Answer:
+    """Preview or update memory's index of a repository."""
+    from mendloop.git.repo import Repo
+    from mendloop.memory import service, sync
+
+    store, repo = Store.open(), Repo(repo_path)
+    goal = chosen_goal(store, goal_id, str(repo_path))
+    identity = repo.attempt("config", "remote.origin.url").stdout.decode(errors="replace").strip() or None
+    settings = Settings.load(store.home, goal.repo or goal.id)
+    memory = service.open_memory(store, settings, goal.id, goal.id, repo, identity, provider_json)
+    if memory is None:
+        raise UsageError(f"Memory is off; set `enabled = true` under [memory] in {store.home.settings}.")
+    result = sync.sync(memory.scope, repository_ref, execute)
+    data = msgspec.structs.asdict(result)
+    text = fields_text({name: value for name, value in data.items() if value})
+    if result.status == "preview":
+        text += "\nNothing was written; add `--execute` to write."
+    return Answer(data, text, 0 if result.status in ("preview", "completed") else 1)
