@@ -111,9 +111,12 @@ def _filled(schema, value):
         return [_filled(schema.get("items", {}), item) for item in value]
     if not isinstance(value, dict):
         return value
+    if parts := schema.get("allOf"):
+        properties = {key: known for part in parts for key, known in part.get("properties", {}).items()}
+        schema = {"properties": properties, "required": [key for part in parts for key in part.get("required", ())]}
     if "properties" not in schema:
         choices = [choice for choice in schema.get("anyOf", schema.get("oneOf", ())) if choice.get("type") != "null"]
-        return _filled(choices[0], value) if choices else value
+        return _filled(choices[0], value) if 0 < len(choices) <= 2 else value  # a wide choice is given in full
     known = schema["properties"]
     if unknown := value.keys() - known.keys():
         raise ViolationError(f"GitHub has no field {unknown} beside {list(known)[:5]}")

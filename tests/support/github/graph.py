@@ -150,7 +150,7 @@ class Views:
     def ref(self, repo, name):
         if name not in repo.branches:
             return None
-        rule = repo.protections.get(name)
+        rule = None if repo.allows(self.user, "admin") else repo.protections.get(name)  # only what binds the viewer
         shown = rule and {"requiredApprovingReviewCount": rule.approvals, "requiredStatusCheckContexts": rule.checks}
         return {"name": name, "target": self.commit(repo, repo.branches[name]), "refUpdateRule": shown}
 

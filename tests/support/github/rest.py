@@ -129,7 +129,7 @@ class Rest:
         return 200, {"id": self.repo.id, "app_slug": self.user.login.removesuffix("[bot]")}
 
     @operation("apps/create-installation-access-token")
-    def installation_token(self, installation_id, repositories=None):
+    def installation_token(self, installation_id):
         seconds = self.hub.installation_seconds
         return 201, {"token": self.hub.token(self.user, seconds), "expires_at": stamp(time.time() + seconds)}
 
@@ -325,6 +325,13 @@ class Rest:
         pull = self.repo.issue(pull_number, Pull)
         pull.merge(self.user, merge_method, sha)
         return 200, {"sha": pull.merge_commit, "merged": True, "message": "Pull Request successfully merged"}
+
+    @operation("pulls/create-review")
+    def review(self, pull_number, event, body="", comments=()):
+        state = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}[event]
+        inline = [(comment["path"], comment["line"], comment["body"]) for comment in comments]
+        review = self.repo.issue(pull_number, Pull).review(self.user, state, body, inline)
+        return 200, {"id": review.id, "body": body, "state": state}
 
     @operation("pulls/request-reviewers")
     def request_review(self, pull_number, reviewers=(), team_reviewers=()):

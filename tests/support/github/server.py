@@ -206,6 +206,6 @@ class _Handler(proxy._Handler):
         status, headers, value = self.server.answer(request)
         content = value if isinstance(value, bytes) else json.dumps(value).encode()
         self.server.statuses[status] += 1
-        self._answer(status, [("Date", self.date_time_string()), *headers.items()], content)
+        self._answer(status, ({"Date": self.date_time_string()} | headers).items(), content)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve

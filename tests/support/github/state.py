@@ -209,7 +209,7 @@ class Pull(Issue):
         self.touch()
 
     def review(self, user, state, body="", inline=()):
-        if user is self.author and state != "COMMENTED":
+        if user is self.author and state in ("APPROVED", "CHANGES_REQUESTED"):
             raise invalid("Can not approve or request changes on your own pull request")
         keep = self.repo.hub.keep
         self.reviews.append(keep(Review(issue=self, author=user, body=body, state=state, commit=self.head)))

@@ -106,7 +106,7 @@ class GitHubApi(Api):
     def _conditional(self, path: str, query: Query | None) -> Answer:
         key = (self.base, self.token(), path, *(query or {}).items())
         held = _cache.take(key)
-        answer = super().request("GET", path, query, headers=held and {"If-None-Match": held.headers["etag"]})
+        answer = super().request("GET", path, query, headers={"If-None-Match": held.headers["etag"]} if held else None)
         answer = held if held and answer.status == 304 else answer
         if answer is held or ("etag" in answer.headers and not self._is_full_last_page(answer)):
             _cache.keep(key, answer)
@@ -132,7 +132,7 @@ class GitHubApi(Api):
         if answer.status == 422 and _LIMITED.search(answer.complaint):
             raise self._throttled(answer)
         super().check(answer, reads)
-        if not reads and answer.status != 200:  # a 200 may yet turn out to be a limit
+        if not answer.request.url.path.endswith("/graphql"):  # where a success may yet turn out to be a limit
             self._strikes = 0
 
     def _throttled(self, answer: Answer) -> ThrottledError:
@@ -166,6 +166,7 @@ class GitHubApi(Api):
         result = answer.read(_Result)
         if any(each.type.startswith("RATE_LIMIT") or _LIMITED.search(each.message) for each in result.errors):
             raise self._throttled(answer)
+        self._strikes = 0
         return msgspec.structs.replace(answer, body=bytes(result.data)), result.errors
 
     def failure(self, problems: list[Problem]) -> Exception:

@@ -18,7 +18,7 @@ from mendloop.forges import address
 from mendloop.forges.http import Api
 from mendloop.forges.model import RepoRef
 from mendloop.kernel import inputs, secrets
-from mendloop.kernel.errors import UsageError
+from mendloop.kernel.errors import NotFoundError, UsageError
 
 _GENERAL = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
@@ -46,7 +46,7 @@ def credentials(repo: RepoRef) -> tuple[Callable[[], str], str]:
         raise UsageError(f"A token would reach {repo.server} unencrypted; use https in GH_HOST.")
     named = address.configured("GH_HOST") or address.GITHUB
     if repo.server == named and (_variable(_APP_ID) or _variable(_APP_KEY)):
-        return _app(api_base(repo.server), repo.slug, _variable(_APP_ID), _variable(_APP_KEY)).token, _APP_KEY
+        return _app(api_base(repo.server), repo.slug, _variable(_APP_ID), _variable(_APP_KEY)).token, "the GitHub App"
     # As for `gh`, an Enterprise token leaves the general ones to github.com.
     split = named != address.GITHUB and any(map(_variable, _ENTERPRISE))
     names = ({named: _ENTERPRISE, address.GITHUB: _GENERAL} if split else {named: _GENERAL}).get(repo.server, ())
@@ -97,12 +97,14 @@ class _App:
         # A settings file that holds one line for each variable spells the key's line ends as `\n`.
         pem = key.replace("\\n", "\n") if "PRIVATE KEY" in key else _key_file(key)
         self._key = secrets.remember("\n".join(line.strip() for line in pem.strip().splitlines()))
-        self._api = Api(base, self._signature, f"the App's key, {_APP_KEY}")
+        self._api = Api(base, self._signature, f"{_APP_ID} with {_APP_KEY}")
         self._token, self._renew_at = "", 0.0
 
     def token(self) -> str:
         if time.time() >= self._renew_at:
-            installation = self._api.get(f"/repos/{self._slug}/installation", _Installation)
+            installation = self._api.find(f"/repos/{self._slug}/installation", _Installation)
+            if installation is None:
+                raise NotFoundError(f"The GitHub App has no access to {self._slug}; install it there.", 404)
             answer = self._api.request("POST", f"/app/installations/{installation.id}/access_tokens", reads=True)
             made = answer.read(_Token)
             self._token = secrets.remember(made.token)

@@ -58,7 +58,7 @@ def state(spelt: str | None) -> model.CheckState:
 
 
 def checks(api: GitHubApi, commit: str) -> list[model.Check]:
-    found = api.ask(_CHECKS, _Commit | None, "repository.object", commit=commit)  # type: ignore[arg-type, var-annotated]
+    found = api.ask(_CHECKS, _Commit | None, "repository.object", commit=commit)  # type: ignore[arg-type]
     if found is None:
         raise NotFoundError(f"{api.repo.slug} has no commit {commit}; push it first.", 404)
     if found.status_check_rollup is None:

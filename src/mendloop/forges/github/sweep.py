@@ -51,6 +51,9 @@ class _Signs(Shape):
     status_check_rollup: _Rollup | None
 
 
+_Seen = tuple[model.Watch, bytes, _Signs]
+
+
 def sweep(api: GitHubApi, watches: Sequence[model.Watch], cursor: str | None) -> model.Sweep:
     before = _read_cursor(cursor)
     now: dict[int, tuple[str, str]] = {}
@@ -59,6 +62,8 @@ def sweep(api: GitHubApi, watches: Sequence[model.Watch], cursor: str | None) ->
     for watch, raw, signs in _fetch(api, watches):
         if base := signs.base_ref:
             tips[base.name] = base.target.oid
+            # One push to the base would otherwise have every pull request read again. The caller has the tip.
+            raw = raw.replace(base.target.oid.encode(), b"")
         if signs.review_threads.total_count > 100:  # the rest are out of sight
             continue
         digest, ci = before.get(watch.number, ("", ""))
@@ -77,8 +82,8 @@ def _read_cursor(cursor: str | None) -> dict[int, tuple[str, str]]:
         return {}
 
 
-def _fetch(api: GitHubApi, watches: Sequence[model.Watch]) -> list[tuple[model.Watch, Raw, _Signs]]:
-    found: list[tuple[model.Watch, Raw, _Signs]] = []
+def _fetch(api: GitHubApi, watches: Sequence[model.Watch]) -> list[_Seen]:
+    found: list[_Seen] = []
     size = BATCH
     while batch := watches[:size]:
         try:
@@ -92,7 +97,7 @@ def _fetch(api: GitHubApi, watches: Sequence[model.Watch]) -> list[tuple[model.W
     return found
 
 
-def _batch(api: GitHubApi, watches: Sequence[model.Watch]) -> list[tuple[model.Watch, Raw, _Signs]]:
+def _batch(api: GitHubApi, watches: Sequence[model.Watch]) -> list[_Seen]:
     """One that is gone, or partly hidden from us, is left out, so that it counts as changed and is read on its own."""
     named = {f"p{index}": watch for index, watch in enumerate(watches)}
     answer, problems = api.attempt(_query(len(named)), {alias: watch.number for alias, watch in named.items()})
@@ -100,7 +105,8 @@ def _batch(api: GitHubApi, watches: Sequence[model.Watch]) -> list[tuple[model.W
     if any(each.type not in ("NOT_FOUND", "FORBIDDEN") or len(each.path or ()) < 2 for each in problems):
         raise api.failure(problems)
     raws, signs = part(answer, dict[str, Raw], "repository"), part(answer, dict[str, _Signs | None], "repository")
-    return [(w, raws[alias], seen) for alias, w in named.items() if alias not in holes and (seen := signs.get(alias))]
+    whole = {alias: seen for alias, seen in signs.items() if seen and alias not in holes}
+    return [(watch, bytes(raws[alias]), whole[alias]) for alias, watch in named.items() if alias in whole]
 
 
 @functools.cache
