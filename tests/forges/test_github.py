@@ -6,7 +6,6 @@ import pytest
 
 from mendloop.forges.github import forge as adapter
 from mendloop.forges.model import Protection, Watch
-from mendloop.kernel import door, grants
 from mendloop.kernel.errors import ForbiddenError, NotFoundError, RefusedError, UnavailableError
 from tests.support import repos
 from tests.support.github.state import Repo
@@ -29,13 +28,6 @@ def forge(world):
 def head(world):
     """That of pull request 1, which is ours."""
     return world.seed_pulls(1, status=None)[1]
-
-
-@pytest.fixture
-def send(store, monkeypatch):
-    monkeypatch.setattr(door, "SETTLE_SECONDS", 0)
-    grants.give(store, "goal", ["publish", "merge"])
-    return lambda effect: door.send(store, "goal", "case", effect)
 
 
 def states(forge, commit):

@@ -1,20 +1,11 @@
 """A repository on the fake of GitHub.
 
-    with GitHubWorld() as world:        # on a fake of its own
-    with FakeGitHub(validate=False) as server, GitHubWorld(server) as world:
-
-A world that is to share a fake and a proxy with another, as one `mendloop run` over many repositories needs, comes
-from `world.sibling()`.
+with GitHubWorld() as world:        # on a fake of its own
+with FakeGitHub(validate=False) as server, GitHubWorld(server) as world:
 """
 
 import contextlib
-import copy
 import subprocess
-import tempfile
-import uuid
-from pathlib import Path
-
-from msgspec.structs import replace
 
 from tests.support.github.server import FakeGitHub
 from tests.support.github.state import Check, Pull, Repo, Rule
@@ -37,13 +28,6 @@ class GitHubWorld(World):
     def __exit__(self, *_):
         with self._stack:
             super().__exit__()
-
-    def sibling(self):
-        """Another repository, still to be created, behind the same proxy. It ends with this world."""
-        other = copy.copy(self)
-        other.repo = replace(self.repo, name=f"project-{uuid.uuid4().hex[:8]}")
-        other._work = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="mendloop-world-")))
-        return other
 
     def login(self, person):
         return self._bot if person == "bot" else person

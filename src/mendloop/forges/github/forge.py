@@ -267,7 +267,8 @@ class GitHub(RestForge):
             return None
 
         def write() -> None:
-            self._write("POST", "/forks")
+            # Only an answer that names a fork is worth waiting on.
+            self.api.request("POST", f"{self.path}/forks").read(wire.RepoName)
             deadline, pause = time.monotonic() + FORK_WAIT_SECONDS, 0.1
             while find() is None and time.monotonic() < deadline:
                 time.sleep(pause := min(pause * 2, 5))
