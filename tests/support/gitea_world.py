@@ -1,10 +1,9 @@
 """The test world on a real Gitea."""
 
-import time
 from urllib.parse import quote
 
 from tests.support import gitea_server, tools
-from tests.support.world import World
+from tests.support.world import World, next_second
 
 _EVENTS = {"approved": "APPROVED", "changes_requested": "REQUEST_CHANGES", "commented": "COMMENT"}
 
@@ -42,7 +41,7 @@ class GiteaWorld(World):
         return any(event["type"] == "pull_push" and commit in event["body"] for event in events)
 
     def edit_comment(self, comment_id, body, by="owner"):
-        time.sleep(1.01 - time.time() % 1)  # as with a person's edit, Gitea's whole seconds then tell the two apart
+        next_second()  # Gitea shows an edit only by its time
         super().edit_comment(comment_id, body, by)
 
     def unlabel(self, number, name, by="owner"):
@@ -61,7 +60,7 @@ class GiteaWorld(World):
         comments = [{"path": path, "new_position": line, "body": text} for path, line, text in inline]
         head = self.api("GET", f"pulls/{number}")["head"]["sha"]
         # Gitea takes a request for changes only with words.
-        body = body or ("Please change this." if state == "changes_requested" and not inline else "")
+        body = body or ("Please change this." if state == "changes_requested" else "")
         path = f"pulls/{number}/reviews"
         self.api("POST", path, by, event=_EVENTS[state], body=body, comments=comments, commit_id=head)
 

@@ -4,9 +4,11 @@ mendloop reaches it through a proxy that counts and breaks requests; the people 
 As a context manager, a world puts the variables that mendloop needs in `os.environ`, with or without pytest.
 """
 
+import copy
 import os
 import shutil
 import tempfile
+import time
 import uuid
 from pathlib import Path
 from unittest import mock
@@ -18,6 +20,7 @@ from mendloop.forges import wire
 from mendloop.forges.connect import connect
 from mendloop.forges.model import RepoRef
 from mendloop.git.remote import Remote
+from mendloop.git.repo import Repo
 from tests.support import repos
 from tests.support.proxy import Proxy
 
@@ -35,10 +38,11 @@ class World:
         self.upstream = upstream
         self.proxy = Proxy(upstream)
         self.requests, self.writes, self.break_next = self.proxy.requests, self.proxy.writes, self.proxy.break_next
-        self.repo = RepoRef(self.kind, self.proxy.url, self.login("owner"), f"project-{uuid.uuid4().hex[:8]}")
+        self.repo = RepoRef(self.kind, self.proxy.url, self.login("owner"), _new_name())
         self.default_branch = None
         self._client = httpx.Client(base_url=upstream + self.api_path, verify=False, trust_env=False, timeout=120)
-        self._work = Path(tempfile.mkdtemp(prefix="mendloop-world-"))
+        self._folder = tempfile.mkdtemp(prefix="mendloop-world-")
+        self._work = Path(tempfile.mkdtemp(dir=self._folder))
         self._variables = mock.patch.dict(os.environ, self.environment())
 
     def __enter__(self):
@@ -49,7 +53,14 @@ class World:
         self._variables.stop()
         self.proxy.close()
         self._client.close()
-        shutil.rmtree(self._work, ignore_errors=True)
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def sibling(self):
+        """Another repository, still to be created, behind the same proxy. It ends with this world."""
+        other = copy.copy(self)
+        other.repo = msgspec.structs.replace(self.repo, name=_new_name())
+        other._work = Path(tempfile.mkdtemp(dir=self._folder))
+        return other
 
     # Where the forges differ
 
@@ -190,8 +201,6 @@ class World:
         return sorted(self._heads())
 
     def file(self, branch, path):
-        from mendloop.git.repo import Repo
-
         commit = self._fetch().get(branch)
         content = Repo(self._work).read(commit, path) if commit else None
         return None if content is None else content.decode()
@@ -226,3 +235,12 @@ class World:
 
     def status(self, sha, name, state):
         self.api("POST", f"statuses/{sha}", context=name, state=state, description=f"{name}: {state}")
+
+
+def _new_name():
+    return f"project-{uuid.uuid4().hex[:8]}"
+
+
+def next_second():
+    """Forges keep whole seconds, so this is what it takes for one thing to be later than another."""
+    time.sleep(1.01 - time.time() % 1)

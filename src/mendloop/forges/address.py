@@ -34,12 +34,13 @@ class _Place(Struct, frozen=True):
     host: str
     port: int | None
     path: str
+    fragment: str
 
 
 def parse(text: str, clone: Path | None = None) -> Address:
     text = text.strip().strip("<>\"'`\ufeff\u200b").strip().rstrip(".,;)>")
     short = _SHORT.fullmatch(text)
-    if not text or not short:
+    if not text or not short or any(server.endswith(f"//{short['owner']}".lower()) for _, server in servers()):
         return _from_url(text)
     number = int(short["number"]) if short["number"] else None
     remotes = _remotes(clone) if clone else []
@@ -88,7 +89,8 @@ def _from_url(text: str) -> Address:
             continue
         if not (page := _PAGE.fullmatch(path)):
             raise UsageError(f"That address on {server} names no issue or repository; {_HINT}.")
-        number = int(page["number"]) if page["number"] else None
+        numbered = page if page["number"] else re.fullmatch(_NUMBER, place.fragment, re.ASCII)
+        number = int(numbered["number"]) if numbered else None
         is_pull = (page["section"] or "").lower().startswith("pull")
         return Address(RepoRef(kind, server, page["owner"], page["name"]), number, is_pull)
     raise UsageError(
@@ -119,7 +121,7 @@ def _split(text: str) -> _Place | None:
         return None
     if not re.fullmatch(r"[\w.:-]{1,253}", url.hostname or "") or re.search(r"\s", text):
         return None
-    return _Place(url.scheme, url.hostname or "", port, url.path.rstrip("/"))
+    return _Place(url.scheme, url.hostname or "", port, url.path.rstrip("/"), url.fragment)
 
 
 def _remotes(clone: Path) -> list[RepoRef]:

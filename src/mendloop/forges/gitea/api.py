@@ -61,7 +61,7 @@ class GiteaApi(Api):
         """Some lists have no links, and a server may cap the size of a page silently."""
         if "link" in answer.headers:
             return super().next_page(answer)
-        page = answer.read(list[Raw] | Statuses | None)  # type: ignore[arg-type, var-annotated]
+        page: list[Raw] | Statuses | None = answer.read(list[Raw] | Statuses | None)  # type: ignore[arg-type]
         items = page.statuses if isinstance(page, Statuses) else page
         if not items or len(items) >= total(answer):
             return None

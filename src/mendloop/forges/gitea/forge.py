@@ -45,7 +45,7 @@ class Gitea(RestForge):
     # People and the repository
 
     def can_write(self, login: str) -> bool:
-        return people.can_write(self.api, self.path, login)
+        return people.can_write(self.api, self.repo, login)
 
     def team_members(self, team: str) -> list[str] | None:
         return people.team_members(self.api, team)
@@ -253,7 +253,7 @@ class Gitea(RestForge):
             taken = self.api.find(f"/repos/{self.me()}/{self.repo.name}", wire.RepoName)
             self._write("POST", "/forks", {"name": f"{self.repo.owner}-{self.repo.name}" if taken else self.repo.name})
 
-        return self._effect("push", "fork", write, find)
+        return self._effect("push", f"fork {self.me().lower()}", write, find)
 
     def open_pull(self, head_repo: str, branch: str, base: str, title: str, body: str, draft: bool = False) -> Effect:
         return super().open_pull(head_repo, branch, base, f"WIP: {title}" if draft else title, body)

@@ -1,9 +1,12 @@
 """Who may write to a repository, as far as Gitea tells an account that is not its admin."""
 
+from contextlib import suppress
+
 from msgspec import Struct
 
 from mendloop.forges import wire
 from mendloop.forges.gitea.api import GiteaApi, Team
+from mendloop.forges.model import RepoRef
 from mendloop.forges.rest import same, segment
 from mendloop.kernel.errors import ForbiddenError, NotFoundError, RefusedError
 
@@ -14,18 +17,28 @@ class _Access(Struct):
     permission: str
 
 
-def can_write(api: GiteaApi, path: str, login: str) -> bool:
+class _Standing(Struct):
+    is_owner: bool
+
+
+def can_write(api: GiteaApi, repo: RepoRef, login: str) -> bool:
+    """False where Gitea leaves it in doubt."""
+    path, who = f"/repos/{repo.slug}", segment(login)
     if not any(same(user.login, login) for user in api.whole(f"{path}/assignees", wire.User)):
         return False
     # Assignees are the writers and, in an organisation, the members of teams that only read.
     teams = _teams(api, path)
     if all(map(_writes, teams)):
         return True
-    try:
-        return api.get(f"{path}/collaborators/{segment(login)}/permission", _Access).permission in _WRITING
-    except ForbiddenError:
-        held = [(_writes(team), _holds(api, team, login)) for team in teams]
-        return (True, True) in held or all(member is False for writes, member in held if not writes)
+    held = [(_writes(team), _holds(api, team, login)) for team in teams]
+    if (True, True) in held or all(member is False for writes, member in held if not writes):
+        return True
+    with suppress(ForbiddenError, NotFoundError):
+        if api.get(f"/users/{who}/orgs/{repo.owner}/permissions", _Standing).is_owner:
+            return True
+    with suppress(ForbiddenError, NotFoundError):  # this knows of collaborators, but not of what a team's units allow
+        return api.get(f"{path}/collaborators/{who}/permission", _Access).permission in _WRITING
+    return False
 
 
 def team_members(api: GiteaApi, team: str) -> list[str] | None:
