@@ -95,6 +95,7 @@ def test_a_card_cites_its_files_and_the_changed_code(shop):
     lesson = replace(shop.lesson, files=["./tests/test_dates.py::test_parse_date", "https://forge.invalid/page"])
     card = shop.learn(lesson, paths=["CHANGELOG.md", "shop/money.py", "shop/deleted.py"]).card
     assert list(kept(shop)[card].digests) == ["shop/money.py", "tests/test_dates.py"]
+    assert "forge.invalid/page" not in shop.stored()
 
 
 def test_a_file_that_changed_between_the_fix_and_the_card_leaves_it_unverified(shop):

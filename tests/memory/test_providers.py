@@ -81,7 +81,7 @@ def test_a_query_is_only_ever_words(shop):
 @pytest.mark.parametrize("shop", [pytest.param("openviking", marks=REAL)], indirect=True)
 def test_chunks_that_the_server_made_itself_lead_back_to_their_file(shop):
     guide = "# Guide\n" + "".join(
-        f"## {topic}\n" + "".join(f"{f'{topic} step {step} is explained. ' * 8}\n" for step in range(20))
+        f"## {topic}\n" + "".join(f"{f'{topic} step {step} is explained. ' * 8}Done.\n" for step in range(20))
         for topic in ("Refunds", "Shipping")
     )
     shop.commit({"docs/guide.md": guide})

@@ -47,7 +47,7 @@ def compose(
         id=digest(f"{scope.repository} {scope.subject} {landed} {lesson is None}")[:10],
         repository=scope.repository,
         subject=scope.subject,
-        lesson=lesson,
+        lesson=lesson and replace(lesson, files=[]),  # only those that exist are kept, as `digests`
         stage=_FINISHED[stage],
         commit=landed,
         revision=revision,

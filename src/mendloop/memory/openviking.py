@@ -42,7 +42,7 @@ class OpenViking:
     def __init__(self, scope: Scope) -> None:
         settings = self._settings = scope.settings
         self._repo = scope.repo
-        root = f"viking://resources/mendloop/{_safe(scope.repository.replace('/', '-'))}"
+        root = f"viking://resources/mendloop/{_safe(scope.repository)}"
         self._files = (settings.scope_ref or f"{root}/{settings.repository_revision or 'main'}").rstrip("/")
         self._cards = settings.writeback_scope_ref or f"{root}/outcomes/{ANY_REVISION}"
         self._client: httpx.Client | None = None
