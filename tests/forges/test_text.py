@@ -120,7 +120,8 @@ def test_invisible_characters_are_removed(unseen):
         "- item\n\n  ~~~\n  [a]: b\n  ~~~",
         "Use `<!-- this -->` or ``a ` <b hidden>``.\n\n    <!-- indented -->",
         "修复：路径「a」不匹配。 👨‍👩‍👧 ❤️ 1️⃣ 🏳️‍🌈 می‌خواهم",
-        "Traceback (most recent call last):\n  File \"<stdin>\", line 1, in <module>\nTypeError: <class 'int'> a[0] < b",
+        'Traceback (most recent call last):\n  File "<stdin>", line 1, in <module>\n'
+        "TypeError: <class 'int'> a[0] < b",
         "Vec<String> from vec![1, 2] & <https://h/a> [docs](https://h/a_(b))",
         "<details><summary>Log</summary>\n\ntext\n\n</details>",
         "# Title\n\nOther\n=====\n\n---\n\n- [ ] task\n\n| a | b |\n|---|:-:|\n| `c` | d \\| e |\n",
@@ -181,6 +182,22 @@ def test_nobody_is_mentioned(text):
 )
 def test_ordinary_text_and_code_stay_as_they_are(text):
     assert inert(text) == text
+
+
+def test_a_code_span_cannot_be_broken_open():
+    assert inert("`a\n<div> @owner`") == "`a <div> @owner`"
+    assert inert("https://h/`a @owner`") == "https://h/ `a @owner`"
+
+
+@pytest.mark.gitea
+def test_gitea_closes_only_what_was_not_made_inert(gitea_world):
+    world = gitea_world
+    world.create({"a": "1"})
+    meant, quoted = world.issue("Meant", ""), world.issue("Quoted", "")
+    words = f"fixes #{quoted} and (Closes: {world.issue_url(quoted)}) and resolved {world.repo.slug}#{quoted}"
+    world.push({"a": "2"}, branch="topic", message=inert_line(words), start="main")
+    world.merge(world.open_pull("topic", inert_line(words), f"{inert(words)}\n\nFixes #{meant}"))
+    assert (world.is_open(meant), world.is_open(quoted)) == (False, True)
 
 
 def test_markup_is_shown_or_closed():

@@ -78,6 +78,8 @@ def test_a_credential_is_found_anywhere_unless_the_base_holds_it(secret):
         ("app.js", "connect('mysql://app:hunter2@db.corp.net/app')"),
         ("config.yml", "password: SuperSecret123!"),
         (".env", "PASSWORD=swordfish"),
+        (".env", "PASSWORD=secret123"),
+        ("app.py", 'password = "$up3r{S3cr3t!"'),
         ("app.py", 'SECRET_KEY = "django-insecure-k2j4h5g6f7"'),
     ],
 )
@@ -94,7 +96,7 @@ def test_a_chosen_password_is_found_outside_tests(place, line):
         "def login(password: str | None = None, api_key: SecretStr = None): ...",
         'password = "<your password>"; token = "${API_TOKEN}"; secret = "{{ vault }}"; pwd = "changeme"',
         'PASSWORD = "new_password"; labels = {"password": "Kennwort"}',
-        'password="********" password="password123" api_key="test-key-12345"',
+        'password="********" password=password1 api_key="test-key-12345"',
         "https://user:password@host.net https://user:${TOKEN}@host.net postgres://postgres:postgres@localhost",
         f'if line == "{HEADER}":\n    return parse_traditional_key(line)',
         f'"integrity": "sha512-{noise(86)}==", hash = "sha256:{noise(64, "0123456789abcdef")}"',
@@ -109,6 +111,7 @@ def test_ordinary_lines_pass(line):
 
 def test_dummies_in_tests_pass():
     assert code('login(password="hunter2", url="https://me:s3cret@h.net")', "tests/test_a.py in commit 1a2b3c4") == []
+    assert prose('Call `login(password="password123")`.') == []
 
 
 @given(st.text(string.ascii_letters + string.digits + "+/ &?~", min_size=12, max_size=40), st.binary(max_size=7))

@@ -90,6 +90,14 @@ def test_a_link_in_the_tree_opens_nothing(inside, tree, user):
     assert inside(cat("deps/id", user / "keys/id"), readable=[tree / "deps", tree / "env"])[1] == ""
 
 
+def test_a_forged_virtual_environment_opens_nothing(inside, home, user):
+    forged = home.folder("trees", "under review")
+    write(forged / "pyvenv.cfg", f"home = {forged}/.local/bin\nhome = /\0/bin")
+    write(forged / ".local/lib/python3/os.py")
+    link(forged / ".local/bin", write(user / "keys/id").parent)
+    assert inside(cat(user / "keys/id"), readable=[forged])[1] == ""
+
+
 def test_the_network_is_closed_unless_opened(inside):
     with socket.create_server(("127.0.0.1", 0)) as server:
         command = connect("AF_INET", server.getsockname())

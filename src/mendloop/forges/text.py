@@ -147,10 +147,12 @@ def _plain_tag(tag: str, follows_word: bool) -> str:
 def _defuse(markdown: str) -> str:
     from mendloop.forges.text_pieces import pieces
 
-    written = []
+    written = [""]
     read = (piece for piece in pieces(_seen(markdown), html=False) if piece.kind != "comment")
     for is_code, run in groupby(read, lambda piece: piece.kind == "code"):
         if is_code:
+            if re.search(r"(?:://|www\.)[^\s<]*\Z", written[-1][-2000:]):
+                written.append(" ")  # or the address would take the opening backtick for its own
             written.append(_literal("".join(piece.text for piece in run)))
         else:
             written.append(_silence("".join(map(_escaped, run))))

@@ -166,7 +166,14 @@ class _Inline:
     def _code_span(self, mark: re.Match[str]) -> int | None:
         closers = self.backticks.get(len(mark[0]), [])
         index = bisect_left(closers, mark.end())
-        return self._take("code", mark.start(), closers[index] + len(mark[0])) if index < len(closers) else None
+        if index == len(closers):
+            return None
+        start, end = mark.start(), closers[index] + len(mark[0])
+        if self.html:
+            return self._take("code", start, end)
+        # On one line it reads the same, and no `<` in it can start a block of HTML.
+        self.pieces.append(Piece("code", re.sub(r"\n *", " ", self.shadow[start:end])))
+        return end
 
     def _angle(self, mark: re.Match[str]) -> int | None:
         start = mark.start()

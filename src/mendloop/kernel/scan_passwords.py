@@ -23,14 +23,15 @@ _PROGRAM = re.compile(r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|kts?|scala|rb|php|cs|[
 _LOCAL_HOST = re.compile(r"[\w-]+|127\.0\.0\.1|(?:.*\.)?(?:example(?:\.\w+)?|test|invalid|localhost)")
 
 _PLACEHOLDER = re.compile(
-    r"^(?:[$%@<\[(/~\\]|\.\.?/|!\w+$)|[{}<>]|\$[({]|%[s(]|\.\.\.|\*\*\*|xxx|://|\\[wdsSx]|[^ -~]"
+    r"^(?:[$%@!][\w.:>$/-]*%?$|\$\(|[\[(].*[\])+*?]$|~?\.{0,2}/[\w./-]*$)|\{.*\}|<.*>|\{\{|[$#]\{|%s\b|%\("
+    r"|\.\.\.|\*\*\*|xxx|://|\\[wdsx]|[^ -~]"
     r"|example|dummy|fake|sample|placeholder|redacted|change.?(?:me|it|this)|your|not.?a?.?real|^test|^mock",
     re.IGNORECASE,
 )
 _STOCK = re.compile(
     r"(?:pass(?:w[o0]rd|wd|phrase)?|p@ssw[o0]rd|pwd?|secret|token|key|api|my|new|old|bad|wrong|some|the|user|admin|root"
     r"|test(?:ing)?|foo|bar|baz|abc(?:def)?|postgres|mysql|guest|none|null|true|false|undefined|string|value|required"
-    r"|1234?5?6?7?8?9?0?|\d(?!\d)|[\W_])++",
+    r"|\d(?!\d)|[\W_])++",
     re.IGNORECASE,
 )
 _NAME = re.compile(
@@ -46,11 +47,13 @@ def written_out(content: Content) -> Iterator[Suspect]:
     for match in _ASSIGNED.finditer(content.text):
         value = match["quoted"] or match["bare"].rstrip(".")
         lenient = in_test or (in_program and not match["quote"])  # unquoted, it is most likely a variable
+        if content.prose and match["quote"]:  # most likely quoted from a test, as "password123" is
+            lenient = bool(_STOCK.fullmatch(re.sub(r"\d+", "", value)))
         if not _is_stand_in(value) and (_is_generated(value) or (not lenient and _is_chosen(value, match))):
             yield match.start(), "a password" if match["password"] else "a secret key or token", [value]
     for match in _IN_URL.finditer(content.text):
         value = match["value"]
-        lenient = in_test or (not content.prose and _LOCAL_HOST.fullmatch(match["host"]))
+        lenient = in_test or (not content.prose and bool(_LOCAL_HOST.fullmatch(match["host"])))
         if not _is_stand_in(value) and (_is_generated(value) or not lenient):
             yield match.start(), "a password in a URL", [f":{value}@"]
     for match in _IN_HEADER.finditer(content.text):

@@ -10,7 +10,7 @@ _Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _Path = Annotated[str, Meta(pattern=r"^(/|~|[A-Za-z]:[\\/])[^\x00]*$")]
 
 
-class SandboxSettings(Section):
+class SandboxSettings(Section, frozen=True):
     network: Annotated[bool, Meta(description="Let tests use the network, this machine's own ports included.")] = False
     variables: Annotated[
         tuple[_Variable, ...],

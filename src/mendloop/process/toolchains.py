@@ -42,7 +42,7 @@ def program(path: Path) -> set[Path]:
 
 def base_interpreter(environment: Path) -> Iterator[Path]:
     """The Python that a virtual environment was made from. It must look like one: the environment may lie."""
-    with suppress(OSError):
+    with suppress(OSError, ValueError):
         if (environment / "pyvenv.cfg").is_file():
             lines = os.fsdecode((environment / "pyvenv.cfg").read_bytes()).splitlines()
             homes = [Path(line.partition("=")[2].strip()) for line in lines if line.startswith("home")]
@@ -92,7 +92,8 @@ def _installation(folder: Path) -> Iterator[Path]:
 
 def _whole(prefix: Path) -> Iterator[Path]:
     if prefix.name == ".local" or real(prefix) == real(Path.home()):
-        yield from (prefix / part for part in ("bin", "lib", "lib64", "libexec", "include"))
+        parts = (prefix / part for part in ("bin", "lib", "lib64", "libexec", "include"))
+        yield from (part for part in parts if real(part).is_relative_to(real(prefix)))
     else:
         yield prefix
 
