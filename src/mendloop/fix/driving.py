@@ -1,8 +1,9 @@
 """Taking steps until a case has to wait. Waiting and locking happen here, never in a step."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
+from mendloop.agents.base import Role
 from mendloop.fix import cases, steps, turns
 from mendloop.fix.model import Case
 from mendloop.kernel import locks
@@ -17,17 +18,20 @@ def advance(
     progress: Progress,
     *,
     stages: steps.Stages = steps.STAGES,
-    start_agents: bool = True,
+    for_host: Collection[Role] = (),
     may_take: Callable[[Case], bool] = lambda case: True,
 ) -> Case:
-    """Step a case for as long as it can go on and `may_take` agrees. Raises `BusyError` if another process has it."""
+    """Step a case for as long as it can go on and `may_take` agrees. Raises `BusyError` if another process has it.
+
+    Turns in the roles `for_host` are handed out but not run.
+    """
     with locks.hold(store.home, case_id.lower(), wait=False):
         case = cases.load(store, case_id)
         while not case.finished and may_take(case):
             progress.check()
             try:
                 case = steps.step(store, case_id, progress, stages)
-                if case.awaits == "turn" and start_agents and case.host_until < time.time() and may_take(case):
+                if case.awaits == "turn" and not is_for_host(case, for_host) and may_take(case):
                     case = steps.attempt(store, case, progress, turns.perform)
             except StaleError:
                 case = cases.load(store, case_id)
@@ -35,3 +39,9 @@ def advance(
             if case.awaits != "step":
                 break
         return case
+
+
+def is_for_host(case: Case, roles: Collection[Role] = ()) -> bool:
+    """Whether the turn that is out is a host's to take. A host that holds a case never reviews its own fix."""
+    held = case.host_until > time.time()
+    return case.turn is not None and (case.turn.role in roles or (held and case.turn.role == "fix"))

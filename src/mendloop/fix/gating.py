@@ -67,7 +67,7 @@ def set_paused(store: Store, case_id: str, paused: bool) -> Case:
 def hurry(work: Work) -> None:
     """A person is here and asks for this case: look again now, rather than when our own back-off ends."""
     case = work.case
-    case.errors, case.host_until = 0, 0
+    case.errors = 0
     if case.gate and (gate := gates.get(work.store, case.gate)).kind in _MENDABLE and gate.status == "open":
         _leave(work)
     if case.awaits in ("retry", "forge", "gate"):

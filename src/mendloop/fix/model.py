@@ -8,6 +8,9 @@ from mendloop.agents.base import Role, Session
 from mendloop.forges.model import CiState, RepoRef
 from mendloop.proof.model import Proof
 
+OWN_AGENT = "mendloop"
+"""The id under which the turns that we start ourselves are taken."""
+
 Blob = str
 Route = Literal["fix_pr", "comment_only", "triage_only"]
 Awaits = Literal[
@@ -145,7 +148,7 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     paused: bool = False
     host_until: float = 0
     """Until then a host agent holds its turns, and `run` starts none."""
-    agent_id: str = "mendloop"
+    agent_id: str = OWN_AGENT
     """The registered agent that works on it."""
     gate: str | None = None
     errors: int = 0

@@ -15,6 +15,11 @@ def name(store: Store, repo: RepoRef) -> str:
     return goals.repository_name(store, repo.slug, repo.server, reserve=True)
 
 
+def starting_todo(case_id: str) -> str:
+    """The key of a todo that asks for this case to be opened."""
+    return f"start {case_id.lower()}"
+
+
 def locate(store: Store, text: str) -> Case:
     """The case that a person means by its name, its issue, its pull request or `#N`."""
     if case := cases.find(store, text):

@@ -1,24 +1,27 @@
 """Opening a case, or finding the one that is open, from what a person typed."""
 
 import os
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from mendloop.fix import cases, gating, naming, trust
-from mendloop.fix.model import Approved, Case, Options
+from mendloop.fix.model import OWN_AGENT, Approved, Case, Options
 from mendloop.fix.work import Work, one_line
 from mendloop.forges import address
 from mendloop.forges.connect import connect
 from mendloop.forges.model import Issue, RepoRef
 from mendloop.git.repo import Repo
-from mendloop.kernel import goals, grants
+from mendloop.kernel import goals, grants, todos
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.home import digest, file_name
 from mendloop.kernel.inputs import read_text
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.store import Store
+
+HOLD_SECONDS = 3600
 
 
 def begin(
@@ -29,8 +32,12 @@ def begin(
     allow: Sequence[str] = (),
     goal: str | None = None,
     again: bool = False,
+    host: str | None = None,
 ) -> Case:
-    """Naming an issue approves its text. Naming it again resumes its case, with any new flags and grants."""
+    """Naming an issue approves its text. Naming it again resumes its case, with any new flags and grants.
+
+    The case passes to whoever names it: the `host` agent with this id, or else the operator.
+    """
     scopes = grants.expand(allow)
     clone = clone_at(options.repo_path)
     if os.path.isfile(issue):
@@ -40,11 +47,23 @@ def begin(
     if work.case.finished:
         return work.case
     _remember(work, msgspec.structs.replace(options, repo_path=str(clone) if clone else None))
-    gating.hurry(work)
+    if host:
+        hold(work, host)
+    else:
+        work.case.agent_id, work.case.host_until = OWN_AGENT, 0
+        gating.hurry(work)
     with store.transaction():
         grants.give(store, work.case.id, scopes)
         # Saving for nothing would make a process that is working on the case start its step over.
         return work.case if work.case == cases.find(store, work.case.id) else work.commit()
+
+
+def hold(work: Work, host: str) -> None:
+    """Keep a case's turns for a host agent. If it is not heard from for long, `run` may take them."""
+    case = work.case
+    case.agent_id = goals.register_agent(work.store, case.goal, host)
+    if case.host_until < time.time() + HOLD_SECONDS / 2:
+        case.host_until = time.time() + HOLD_SECONDS
 
 
 def from_label(store: Store, repo: RepoRef, issue: Issue, options: Options, *, edited: bool, by: str) -> Work:
@@ -133,6 +152,7 @@ def _new(
     work = Work(store, case, Progress())
     case.issue, case.options = work.put(approved), work.put(Options())
     work.note("opened", by=by)
+    work.later(lambda: todos.finish(store, naming.starting_todo(case_id), "superseded"))
     return work
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from mendloop.fix import aids, branches, closeout, intake, pull_text, repairs
+from mendloop.fix import aids, branches, closeout, discovery, intake, pull_text, repairs
 from mendloop.fix.model import Published, Text
 from mendloop.fix.work import Work
 from mendloop.git import push
@@ -46,6 +46,7 @@ def comment(work: Work) -> None:
         work.ask("publish", f"Publish this comment on {case.id}?", scopes=("comment",), about=str(case.text))
     else:
         url = work.send(effect).url
+        discovery.promote(work)
         aids.close_out(work, "commented", case.base, url)
         work.finish("commented", f"A comment stands in place of a fix: {url}")
 
@@ -89,7 +90,7 @@ def _open(work: Work, text: Text) -> None:
     case.task = None
     work.note("pull_opened", url=receipt.url, verdict=case.pull.verdict)
     work.progress.say(f"opened {receipt.url}")
-    work.go("monitoring")
+    work.go("promoting" if discovery.waiting(work) else "monitoring")
 
 
 def _update(work: Work, text: Text, public: list[str]) -> None:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from mendloop.fix import closeout, prose
+from mendloop.fix import closeout, discovery, prose
 from mendloop.fix.model import Cause
 from mendloop.fix.results import FixResult, Reply
 from mendloop.fix.work import Work
@@ -38,6 +38,7 @@ def answer(work: Work) -> None:
         _ask(work, left)
     else:
         case.task = None
+        work.go("promoting" if discovery.waiting(work) else "monitoring")
 
 
 def _reply(result: FixResult, number: int, changed: bool) -> Reply:
@@ -72,7 +73,7 @@ def _text(work: Work, items: list[_Item]) -> str:
     if proof and any(item.reply.outcome == "patch" for item in items):
         changes = work.mirror.changes(work.task.parents[0] + ("^" if len(work.task.parents) > 1 else ""), work.head)
         names = ", ".join(code_span(change.path.encode(errors="replace").decode()) for change in changes[:10])
-        parts.append(f"Changed {names} in {work.head[:7]}. The tests ran again, with the verdict `{proof.verdict}`.")
+        parts.append(f"Changed {names} in {work.head[:7]}. The new verdict on the tests is `{proof.verdict}`.")
     if any(item.needs_person for item in items):
         parts.append("Nothing was changed for this, and it waits for a maintainer's reply here.")
     return "\n\n".join([*parts, prose.DISCLOSURE])

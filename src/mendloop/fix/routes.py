@@ -5,7 +5,7 @@ import os
 import msgspec
 
 from mendloop.agents.base import Outcome
-from mendloop.fix import aids, commits, feasibility, prose, turns
+from mendloop.fix import aids, commits, discovery, feasibility, prose, turns
 from mendloop.fix.model import Text
 from mendloop.fix.results import FixResult, PlanResult
 from mendloop.fix.work import Work
@@ -32,6 +32,7 @@ def after_fix(work: Work, outcome: Outcome[FixResult]) -> None:
     if result.summary.strip():
         work.progress.say(f'the agent says: "{prose.fit_to_store(result.summary, 160)}"')
     aids.after_turn(work, result)
+    discovery.note(work, result.discovered)
     snapshot = turns.take_tree(work)
     changed = snapshot.tree != work.mirror.tree(task.start)
     case.left_out = snapshot.left_out[:20]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from mendloop.fix import cases, control, gating, intake, monitor, proving, publishing, replies, routes, turns
+from mendloop.fix import cases, control, discovery, gating, intake, monitor, proving, publishing, replies, routes, turns
 from mendloop.fix.model import Case
 from mendloop.fix.work import NoSandboxError, Work
 from mendloop.kernel import errors
@@ -23,6 +23,7 @@ STAGES: Stages = {
     "publishing": publishing.publish,
     "commenting": publishing.comment,
     "answering": replies.answer,
+    "promoting": discovery.promote,
     "monitoring": monitor.look,
 }
 

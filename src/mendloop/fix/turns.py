@@ -11,7 +11,7 @@ from mendloop.agents import registry
 from mendloop.agents.base import Outcome, Role, Turn
 from mendloop.agents.settings import AgentSettings
 from mendloop.fix import prompts, results
-from mendloop.fix.model import Ticket
+from mendloop.fix.model import OWN_AGENT, Ticket
 from mendloop.fix.work import Work
 from mendloop.git import snapshot
 from mendloop.kernel import faults, files, quota
@@ -101,6 +101,7 @@ def perform(work: Work) -> None:
     sandbox = work.sandbox
     work.progress.say(f"{agent.name} is taking turn {out.number} ({out.role})")
     (place / "started").touch()
+    case.agent_id = OWN_AGENT
     hand_in(work, agent.take(turn, sandbox, work.home, work.progress))
 
 

@@ -10,6 +10,8 @@ def write_whole(path: Path, content: bytes) -> None:
     """A reader sees all of the new content or none of it."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     partial.write_bytes(content)
+    if path.exists():
+        shutil.copymode(path, partial)
     partial.replace(path)
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-from mendloop.fix import cases, gating
+from mendloop.fix import cases, driving, gating
 from mendloop.fix.model import Case
 from mendloop.kernel import gates, goals
 from mendloop.kernel.store import Store
@@ -26,7 +26,9 @@ def due(store: Store, eager: bool = False) -> list[Case]:
             found[case.id] = case
     resting = {goal for goal in {case.goal for case in found.values()} if _is_paused(store, goal)}
     free = (
-        c for c in found.values() if not (c.paused or c.goal in resting or (c.awaits == "turn" and c.host_until > now))
+        c
+        for c in found.values()
+        if not (c.paused or c.goal in resting or (c.awaits == "turn" and driving.is_for_host(c)))
     )
     return sorted(free, key=lambda case: (case.pull is None, case.created_at))
 

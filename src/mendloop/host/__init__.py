@@ -1,0 +1,1 @@
+"""Host mode: an agent that a person is talking to calls the steps, by command line or MCP."""

@@ -1,0 +1,218 @@
+"""The steps of a fix for a host agent. It edits; proving and publishing stay ours, and nothing here grants."""
+
+import contextlib
+import re
+import shlex
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from mendloop.agents.base import Outcome
+from mendloop.fix import cases, driving, naming, opening, turns
+from mendloop.fix.model import OWN_AGENT, Case, Options
+from mendloop.fix.results import FixResult
+from mendloop.fix.work import Work
+from mendloop.kernel import gates, goals, locks, todos, words
+from mendloop.kernel.errors import MendloopError, UsageError
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.settings import Settings
+from mendloop.kernel.store import Store
+from mendloop.runner import due
+from mendloop.runner.poller import Poller
+from mendloop.runner.settings import RunSettings
+
+DEFAULT_AGENT = "host"
+
+_HOW_TO_SUBMIT = """
+## How to hand this back
+
+Work only in {tree}.{variables} Then run:
+
+    {command}
+
+It takes the parts of your answer as flags; see its `--help`.
+"""
+
+
+class Question(Struct, frozen=True):
+    id: str
+    question: str
+
+
+class Verdict(Struct, frozen=True):
+    verdict: str
+    fail_to_pass: list[str]
+
+
+class Directions(Struct, kw_only=True):
+    """Where a case stands, and the one command to run next."""
+
+    case: str | None = None
+    route: str | None = None
+    stage: str | None = None
+    branch: str | None = None
+    pull_request: str | None = None
+    gate: Question | None = None
+    proof: Verdict | None = None
+    turn: int | None = None
+    tree: str | None = None
+    brief: str | None = None
+    do: str
+    next: str
+
+
+def start_goal(store: Store, text: str, goal: str | None, project: str | None, agent: str) -> Directions:
+    """Record an objective such as "Fix <URL>" as a goal with its first todo. It needs no forge yet."""
+    from mendloop.forges import address
+
+    named = re.search(r"https?://[^\s<>]+|[\w.-]+/[\w.-]+#\d+|#\d+", text)
+    where = address.parse(named[0], Path(project or ".")) if named else None
+    if where is None or where.number is None or where.is_pull:
+        raise UsageError('The goal text names no issue; write it as "Fix https://HOST/owner/repo/issues/123".')
+    name, url = naming.name(store, where.repo), f"{where.repo.url}/issues/{where.number}"
+    case_id = f"{name}#{where.number}"
+    goal_id = goals.ensure(store, goal or name, repo=where.repo.slug, objective=text).id
+    goals.register_agent(store, goal_id, _host(agent))
+    flags = ["--goal-id", goal_id] if goal else []
+    flags += ["--repo-path", project] if project not in (None, ".") else []
+    command = _command(agent, "start", url, *flags)
+    if not cases.find(store, case_id):
+        todos.add(store, goal_id, f"Fix {url}: run `{command}`", key=naming.starting_todo(case_id))
+    return Directions(case=case_id, do=f"The goal {goal_id} is recorded. Open its case.", next=command)
+
+
+def start(
+    store: Store, issue: str, agent: str, progress: Progress, repo_path: str | None = None, goal: str | None = None
+) -> Directions:
+    """Open a case, or pick it up with the edits made so far. The test command is never the host's to give."""
+    known = cases.find(store, issue)
+    if known and not known.finished:
+        return _go_on(store, _hold(store, known, agent), agent, progress)
+    case = known or opening.begin(store, issue, Options(repo_path=repo_path), goal=goal, host=_host(agent))
+    return _go_on(store, case, agent, progress)
+
+
+def submit(store: Store, name: str, turn: int, result: FixResult, agent: str, progress: Progress) -> Directions:
+    """Hand a turn back. Doing so again changes nothing, since that turn is no longer out."""
+    case = _own(store, name, agent)
+    with locks.hold(store.home, case.id.lower(), wait=False):
+        work = Work(store, cases.load(store, case.id), progress)
+        out = work.case.turn
+        if out and (out.number, out.role) == (turn, "fix") and work.tree.exists():
+            turns.hand_in(work, Outcome(status="done", result=result))
+            work.commit()
+        elif turn > work.case.turns:
+            raise UsageError(f"{case.id} has no turn {turn}; `{_command(agent, 'next', case.id)}` says what is due.")
+    return _go_on(store, _hold(store, work.case, agent), agent, progress)
+
+
+def next_step(store: Store, name: str | None, agent: str, progress: Progress) -> Directions:
+    """Look at the forge, do what needs no agent, and return the host's next turn if there is one."""
+    only = _own(store, name, agent) if name else None
+    settings = Settings.load(store.home).section("run", RunSettings)
+    if failures := Poller(store, settings, progress, {}, only.id if only else None).poll():
+        raise MendloopError(failures[0])
+    mine = [only] if only else cases.select(store, "awaits <> 'nothing' AND driver = 'fix' ORDER BY created_at")
+    ready = {case.id for case in due.due(store, eager=True)}
+    found = []
+    for case in (case for case in mine if case.agent_id == _host(agent)):
+        if case.id not in ready and case.awaits != "turn":
+            found.append(_directions(store, case, agent, progress))
+            continue
+        with contextlib.suppress(locks.BusyError):
+            found.append(_go_on(store, _hold(store, case, agent), agent, progress))
+            if found[-1].turn:
+                break
+    idle = Directions(do="Nothing is due. Stop for now.", next=_command(agent, "next"))
+    return max(found, key=lambda one: (bool(one.turn), bool(one.gate)), default=idle)
+
+
+def release(store: Store, name: str, agent: str) -> Directions:
+    """Leave a case to `run`, with the edits made so far."""
+    with store.transaction():
+        case = naming.locate(store, name)
+        if case.agent_id != OWN_AGENT and not _own(store, name, agent).finished:
+            case.agent_id, case.host_until = OWN_AGENT, 0
+            cases.save(store, case)
+    return Directions(case=case.id, stage=case.stage, do="It is left to `mendloop run`.", next=_command(agent, "next"))
+
+
+def as_text(directions: Directions) -> str:
+    verdict = directions.proof.verdict if directions.proof else None
+    state = [directions.case, directions.stage, verdict, directions.pull_request]
+    return "\n".join(filter(None, ["  ".join(filter(None, state)), directions.do, f"Next: {directions.next}"]))
+
+
+def _go_on(store: Store, case: Case, agent: str, progress: Progress) -> Directions:
+    if case.driver != "fix":
+        raise UsageError(f"{case.id} belongs to the relay; use `mendloop relay` for it.")
+    if case.awaits != "time" or (case.wake_at or 0) <= time.time():
+        case = driving.advance(store, case.id, progress, for_host=["fix"])
+    return _directions(store, case, agent, progress)
+
+
+def _directions(store: Store, case: Case, agent: str, progress: Progress) -> Directions:
+    found = Directions(
+        case=case.id,
+        route=case.route,
+        stage=case.stage,
+        branch=case.branch if case.head else None,
+        pull_request=case.pull.url if case.pull else None,
+        proof=Verdict(case.proof.verdict, case.proof.fail_to_pass[:5]) if case.proof else None,
+        do=f"{case.detail} Nothing more is due." if case.finished else f"Stop for now; it waits for: {case.detail}",
+        next=_command(agent, "next", *([] if case.finished else [case.id])),
+    )
+    if case.gate:
+        found.gate = Question(case.gate, words.clip(gates.get(store, case.gate).question, 700))
+        how = f"They can see it and decide with `mendloop show {shlex.quote(case.id)}` in their own terminal."
+        found.do = f"Stop, and tell the user that gate {case.gate} needs them: {found.gate.question} {how}"
+    elif case.awaits == "turn" and case.turn:
+        found.turn, found.next = case.turn.number, _command(agent, "submit", case.id, "--turn", str(case.turn.number))
+        found.next += " --title TITLE --summary SUMMARY"
+        found.tree, found.brief = _lay_out(Work(store, case, progress), found.next)
+        again = (
+            f"The last try was not accepted: {case.proof.summary} "
+            if case.proof and case.task and case.task.feedback
+            else ""
+        )
+        found.do = f"{again}Read {found.brief} and make the change in {found.tree}"
+    return found
+
+
+def _lay_out(work: Work, command: str) -> tuple[str, str]:
+    """The turn's work tree, and its prompt as a file that can never become part of the change."""
+    with locks.hold(work.home, work.case.id.lower(), wait=False):
+        env = " ".join(f"{name}={shlex.quote(value)}" for name, value in turns.prepare(work).env.items())
+        variables = f" To test its own code there, set: {env}\n\n" if env else ""
+        closing = _HOW_TO_SUBMIT.format(tree=work.tree, variables=variables, command=command)
+        brief = work.tree / ".git" / "brief.md"
+        if not brief.exists():
+            brief.write_text(work.get(turns.ticket(work).prompt, str) + closing, encoding="utf-8")
+    return str(work.tree), str(brief)
+
+
+def _hold(store: Store, case: Case, agent: str) -> Case:
+    with store.transaction():
+        work = Work(store, cases.load(store, case.id), Progress())
+        opening.hold(work, _host(agent))
+        return work.case if work.case.finished or work.case == cases.load(store, case.id) else work.commit()
+
+
+def _own(store: Store, name: str, agent: str) -> Case:
+    case = naming.locate(store, name)
+    if case.agent_id != _host(agent) and not case.finished:
+        raise UsageError(
+            f"{case.id} is with the agent `{case.agent_id}`; `{_command(agent, 'start', case.id)}` takes it over."
+        )
+    return case
+
+
+def _host(agent: str) -> str:
+    if goals.agent_name(agent) == OWN_AGENT:
+        raise UsageError(f"`{OWN_AGENT}` is the id of mendloop's own turns; give --agent-id another.")
+    return goals.agent_name(agent)
+
+
+def _command(agent: str, *arguments: str) -> str:
+    return shlex.join(["mendloop", "step", *arguments, *([] if agent == DEFAULT_AGENT else ["--agent-id", agent])])
