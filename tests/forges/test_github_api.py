@@ -45,11 +45,11 @@ def test_every_form_of_rate_limit_is_a_wait(world, answer, seconds):
 
 
 def test_a_limit_that_names_no_time_is_waited_out_ever_longer_until_a_success(world):
-    forge, waits = world.forge(), []
+    waits = []
     for limited in (True, True, True, False, True):
         world.server.intercept = limited and (lambda _: (200, {}, {"errors": [SECONDARY]}))
         try:
-            forge.comments(1)
+            world.forge().comments(1)
         except ThrottledError as error:
             waits.append(error.retry_after)
     assert waits == [60, 120, 240, 60]

@@ -115,8 +115,11 @@ def _filled(schema, value):
         properties = {key: known for part in parts for key, known in part.get("properties", {}).items()}
         schema = {"properties": properties, "required": [key for part in parts for key in part.get("required", ())]}
     if "properties" not in schema:
-        choices = [choice for choice in schema.get("anyOf", schema.get("oneOf", ())) if choice.get("type") != "null"]
-        return _filled(choices[0], value) if 0 < len(choices) <= 2 else value  # a wide choice is given in full
+        choices = schema.get("anyOf", schema.get("oneOf", ()))
+        fitting = [
+            choice for choice in choices if "oneOf" in choice or value.keys() <= set(choice.get("properties", ()))
+        ]
+        return _filled(fitting[0], value) if fitting else value
     known = schema["properties"]
     if unknown := value.keys() - known.keys():
         raise ViolationError(f"GitHub has no field {unknown} beside {list(known)[:5]}")

@@ -10,7 +10,7 @@ from tests.support.github.state import Comment, Issue, Pull, RefusalError, Revie
 TYPES = (
     *("Query", "Mutation", "PageInfo", "User", "Bot", "App", "Repository", "Ref", "Commit"),
     *("RefUpdateRule", "Issue", "IssueComment", "Label", "UserContentEdit", "LabeledEvent"),
-    *("UnlabeledEvent", "RenamedTitleEvent", "CrossReferencedEvent", "PullRequest", "PullRequestReview"),
+    *("UnlabeledEvent", "RenamedTitleEvent", "PullRequest", "PullRequestReview"),
     *("PullRequestReviewComment", "PullRequestReviewThread", "ReviewRequest", "StatusCheckRollup", "StatusContext"),
     *("CheckRun", "CheckSuite", "WorkflowRun", "Workflow", "CheckRunStateCount", "StatusContextStateCount"),
     *("AddPullRequestReviewThreadReplyPayload", "ResolveReviewThreadPayload"),
@@ -238,20 +238,19 @@ class Views:
             "comments": lambda: Connection(thread.comments, self.comment),
         }
 
-    def event(self, issue, event):
+    def event(self, event):
         kind, actor, at, subject = event
         return {
             "__typename": kind,
             "actor": _actor(actor),
             "createdAt": stamp(at),
             "label": {"name": subject},
-            "source": lambda: self.issue(subject),
         }
 
     def issue(self, issue):
         def timeline(itemTypes):
             kinds = {kind.title().replace("_", "") for kind in itemTypes}
-            return Connection([e for e in issue.events if e[0] in kinds], lambda event: self.event(issue, event))
+            return Connection([e for e in issue.events if e[0] in kinds], self.event)
 
         def closers(includeClosedPrs, **_):
             pulls = [source for *_, source in issue.events if isinstance(source, Pull) and issue in source.closes()]

@@ -253,6 +253,22 @@ class Rest:
             issue.set_open(state == "open")
         return issue
 
+    @operation("issues/list-events-for-timeline")
+    def timeline(self, issue_number):
+        def view(event):
+            kind, actor, at, subject = event
+            common = {"actor": _user(actor), "created_at": stamp(at)}
+            if kind == "CrossReferencedEvent":
+                return common | {"event": "cross-referenced", "source": {"issue": self.issue_view(subject)}}
+            if kind == "RenamedTitleEvent":
+                return common | {"event": "renamed", "rename": {}}
+            return common | {"event": kind.removesuffix("Event").lower(), "label": {"name": subject}}
+
+        events = self.repo.issue(issue_number).events
+        return self.paged(
+            [e for e in events if not isinstance(e[3], Issue) or e[3].repo.allows(self.user, "read")], view
+        )
+
     @operation("issues/list-comments")
     def comments(self, issue_number):
         return self.paged(self.repo.issue(issue_number).comments, self.text_view)

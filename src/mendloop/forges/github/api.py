@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -84,12 +84,13 @@ class GitHubApi(Api):
     }
     _writing = threading.Lock()
     _next_write = 0.0
+    _strikes: ClassVar[Counter[str]] = Counter()
+    """How many limits in a row each token has met."""
 
     def __init__(self, repo: RepoRef) -> None:
         super().__init__(auth.api_base(repo.server), *auth.credentials(repo))
         self.repo = repo
         self.write_gap = 0 if auth.is_loopback(repo.server) else WRITE_GAP_SECONDS
-        self._strikes = 0
 
     def request(self, method: str, path: str, query: Query | None = None, json: object = None, **how: Any) -> Answer:
         if method == "GET" and not how:
@@ -124,8 +125,8 @@ class GitHubApi(Api):
         if answer.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
             return max(int(reset) - answer.time, 0) + 1
         if answer.status in (200, 429) or _LIMITED.search(answer.complaint):
-            self._strikes += 1
-            return 60.0 * min(1 << (self._strikes - 1), 16)
+            self._strikes[token := self.token()] += 1
+            return 60.0 * min(1 << (self._strikes[token] - 1), 16)
         return None
 
     def check(self, answer: Answer, reads: bool) -> None:
@@ -133,7 +134,7 @@ class GitHubApi(Api):
             raise self._throttled(answer)
         super().check(answer, reads)
         if not answer.request.url.path.endswith("/graphql"):  # where a success may yet turn out to be a limit
-            self._strikes = 0
+            del self._strikes[self.token()]
 
     def _throttled(self, answer: Answer) -> ThrottledError:
         seconds = self.wait(answer) or 60
@@ -166,7 +167,7 @@ class GitHubApi(Api):
         result = answer.read(_Result)
         if any(each.type.startswith("RATE_LIMIT") or _LIMITED.search(each.message) for each in result.errors):
             raise self._throttled(answer)
-        self._strikes = 0
+        del self._strikes[self.token()]
         return msgspec.structs.replace(answer, body=bytes(result.data)), result.errors
 
     def failure(self, problems: list[Problem]) -> Exception:

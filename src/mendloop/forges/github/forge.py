@@ -24,14 +24,9 @@ FORK_WAIT_SECONDS = 60
 
 _NUMBERED = "number repository { nameWithOwner }"
 _CLOSING = talk.on_pull(paged("closingIssuesReferences", _NUMBERED))
-_ON_ISSUE = "$number: Int!, $after: String"
-_SOURCE = f"... on CrossReferencedEvent {{ source {{ ... on PullRequest {{ {_NUMBERED} }} }} }}"
-_REFERRING = on_repository(
-    f"issue(number: $number) {{ {paged('timelineItems', _SOURCE, 'itemTypes: [CROSS_REFERENCED_EVENT]')} }}", _ON_ISSUE
-)
 _CLOSERS = on_repository(
     f"issue(number: $number) {{ {paged('closedByPullRequestsReferences', _NUMBERED, 'includeClosedPrs: true')} }}",
-    _ON_ISSUE,
+    "$number: Int!, $after: String",
 )
 _STOCK = on_repository(
     """open_issues: issues(states: OPEN) { totalCount } closed_issues: issues(states: CLOSED) { totalCount }
@@ -63,14 +58,8 @@ class _Repository(Shape):
 
 
 class _Numbered(Shape):
-    """Empty where something else stands in its place."""
-
-    number: int = 0
-    repository: _Repository | None = None
-
-
-class _Reference(Shape):
-    source: _Numbered
+    number: int
+    repository: _Repository
 
 
 class _Count(Shape):
@@ -91,6 +80,18 @@ class _Merged(_Authored):
 class _Issue(wire.Issue, kw_only=True):
     repository_url: str
     html_url: str
+
+    @property
+    def slug(self) -> str:
+        return self.repository_url.partition("/repos/")[2]
+
+
+class _Source(Struct):
+    issue: _Issue | None = None
+
+
+class _Event(Struct):
+    source: _Source | None = None
 
 
 class _Account(Struct):
@@ -149,8 +150,7 @@ class GitHub(RestForge):
 
     def issue(self, number: int) -> model.Issue:
         found = self.api.get(f"{self.path}/issues/{number}", _Issue)
-        home = found.repository_url.partition("/repos/")[2]
-        if not (same(home, self.repo.slug) or same(home, self._current_slug)):
+        if not (same(found.slug, self.repo.slug) or same(found.slug, self._current_slug)):
             raise NotFoundError(f"{self.repo.slug}#{number} was transferred; use {found.html_url}.", 404)
         return found.model(self.repo)
 
@@ -171,8 +171,10 @@ class GitHub(RestForge):
         return talk.edited_since(self.api, number, moment)
 
     def mentions(self, number: int) -> list[model.Mention]:
-        references = self.api.walk(_REFERRING, _Reference, "repository.issue.timelineItems", number=number)
-        referring = self._own(reference.source for reference in references)
+        # GraphQL's timeline can fail on a reference from a repository that the token may not see.
+        events, slug = self.api.each(f"{self.path}/issues/{number}/timeline", _Event), self._current_slug
+        sources = [event.source.issue for event in events if event.source and event.source.issue]
+        referring = {source.number for source in sources if source.pull_request and same(source.slug, slug)}
         at = "repository.issue.closedByPullRequestsReferences"
         closing = self._own(self.api.walk(_CLOSERS, _Numbered, at, number=number))
         return [model.Mention(self.pull(each), each in closing) for each in sorted(referring | closing)]
@@ -189,7 +191,7 @@ class GitHub(RestForge):
 
     def _own(self, found: Iterable[_Numbered]) -> set[int]:
         slug = self._current_slug
-        return {each.number for each in found if each.repository and same(each.repository.name_with_owner, slug)}
+        return {each.number for each in found if same(each.repository.name_with_owner, slug)}
 
     # Pull requests
 
