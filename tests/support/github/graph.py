@@ -5,7 +5,7 @@ import collections
 import graphql
 
 from tests.support.github.contract import ViolationError
-from tests.support.github.state import Comment, Issue, Pull, RefusalError, Review, Thread, User, stamp
+from tests.support.github.issues import Comment, Issue, Pull, RefusalError, Review, Thread, User, stamp
 
 TYPES = (
     *("Query", "Mutation", "PageInfo", "User", "Bot", "App", "Repository", "Ref", "Commit"),

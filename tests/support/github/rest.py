@@ -5,7 +5,8 @@ import time
 from datetime import datetime
 
 from tests.support.github.contract import ViolationError
-from tests.support.github.state import Check, Issue, Pull, RefusalError, User, invalid, stamp
+from tests.support.github.issues import Issue, Pull, RefusalError, User, invalid, stamp
+from tests.support.github.state import Check
 
 OPERATIONS = {}
 

@@ -21,8 +21,9 @@ from urllib.parse import parse_qsl, unquote, urlencode
 from tests.support import proxy
 from tests.support.github import graph
 from tests.support.github.contract import Contract, ViolationError
+from tests.support.github.issues import RefusalError
 from tests.support.github.rest import OPERATIONS, Rest
-from tests.support.github.state import Hub, RefusalError
+from tests.support.github.state import Hub
 
 _GIT = re.compile(r"/([^/]+/[^/]+?)(?:\.git)?/(info/refs|git-upload-pack|git-receive-pack)")
 _HOOK = """#!/bin/sh

@@ -7,8 +7,9 @@ with FakeGitHub(validate=False) as server, GitHubWorld(server) as world:
 import contextlib
 import subprocess
 
+from tests.support.github.issues import Pull
 from tests.support.github.server import FakeGitHub
-from tests.support.github.state import Check, Pull, Repo, Rule
+from tests.support.github.state import Check, Repo, Rule
 from tests.support.world import PEOPLE, World
 
 
