@@ -1,5 +1,6 @@
 """What one run of the tests showed, whichever runner it was."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -35,7 +36,8 @@ class Run(Struct, frozen=True):
     per_test: bool = True
     focus: frozenset[str] | None = None
     """The test files that it was narrowed to, or None for the whole suite."""
-    status: int | None = 0
+    narrows: bool = False
+    """Whether this runner can be given a focus."""
     timed_out: bool = False
     seconds: float = 0
     output: str = ""
@@ -54,6 +56,8 @@ class Run(Struct, frozen=True):
 class CannotRunError(Exception):
     """This machine, not the patch, keeps the tests from running. The message is public and names the remedy."""
 
-    def __init__(self, message: str, output: str = "") -> None:
+    def __init__(self, message: str, output: str = "", files: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.output = output
+        self.files = list(files)
+        """The test files that a person may accept as known not to run."""

@@ -1,0 +1,66 @@
+"""A commit's files, read from the mirror without a checkout."""
+
+import os
+import tomllib
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+import msgspec
+
+from mendloop.git.mirror import Mirror
+
+
+class Commit:
+    def __init__(self, mirror: Mirror, id: str) -> None:
+        self.mirror = mirror
+        self.id = id
+        entries = [entry.split("\t", 1) for entry in mirror.fields("ls-tree", "-r", "-z", id)]
+        self.files = {path: about.split()[2] for about, path in entries}
+        """The object of each path."""
+        self.submodules = [path for about, path in entries if about.startswith("160000")]
+        self._texts: dict[str, str] = {}
+
+    def text(self, path: str) -> str:
+        """Empty if there is no such file. Odd bytes survive."""
+        if path in self.files and path not in self._texts:
+            self._texts[path] = (self.mirror.read(self.id, path) or b"").decode("utf-8-sig", "surrogateescape")
+        return self._texts.get(path, "")
+
+    def value(self, path: str, *keys: str) -> Any:
+        """What a JSON or TOML manifest holds under these keys; None if it is absent or does not parse."""
+        try:
+            found = msgspec.json.decode(self.text(path)) if path.endswith(".json") else tomllib.loads(self.text(path))
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            return None
+        for key in keys:
+            found = found.get(key) if isinstance(found, dict) else None
+        return found
+
+    def named(self, *names: str) -> list[str]:
+        return [path for name in names for path in self._by_name.get(name, ()) if "node_modules/" not in path]
+
+    def containing(self, pattern: str, *globs: str) -> list[str]:
+        """The text files in which an extended regular expression matches."""
+        arguments = ("grep", "-lzIE", "-e", pattern, self.id, "--", *globs)
+        found = self.mirror.attempt(*arguments, env={"GIT_LITERAL_PATHSPECS": "0"}).stdout
+        return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
+
+    @cached_property
+    def folders(self) -> set[str]:
+        found: set[str] = set()
+        for path in self.files:
+            while (path := path.rpartition("/")[0]) and path not in found:
+                found.add(path)
+        return found
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self.files:
+            found.setdefault(path.rpartition("/")[2], []).append(path)
+        return found
+
+
+def folder_of(path: str) -> str:
+    return str(PurePosixPath(path).parent)

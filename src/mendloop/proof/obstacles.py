@@ -1,0 +1,75 @@
+"""Reading a failure's text: is it this machine's fault, or a failure that shows nothing?"""
+
+import re
+from collections.abc import Collection
+
+from mendloop.proof.paths import is_test
+
+_MISSING = re.compile(
+    r"No module named '?([\w.]+)|Cannot find (?:module|package) '([\w@][^']*)'|No package metadata was found for (\S+)"
+    r"|no required module provides package ([^\s;]+)|no matching package named `([^`]+)`"
+)
+_INSTALL = "install it with `[tests] setup`"
+_REMEDIES = (
+    (
+        r"Connection ?[Rr]efused|connection refused|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|[Nn]etwork is unreachable"
+        r"|Temporary failure in name resolution|Name or service not known|nodename nor servname|no such host",
+        "a service or the network is out of reach; start it and set `[sandbox] network = true`",
+    ),
+    (
+        r"environ\b[\s\S]*KeyError: '[A-Z][A-Z0-9_]+'|(?i:environment variable\b.*\b(not set|missing|required))",
+        "an environment variable is missing; name it in `[sandbox] variables`",
+    ),
+    (r"Read-only file system|\bEROFS\b", "they write outside the checkout; name the place in `[sandbox] writable`"),
+    (
+        r"(No such file or directory|Permission denied|ENOENT.*open):? '/(home|root|Users|mnt|media|run|var/run)/",
+        "they read a hidden path; name it in `[sandbox] readable`",
+    ),
+    (
+        r"(?m)^\S*(sh|make|env)\S*: .*(not found|No such file or directory)$|executable file not found|Failed to spawn",
+        f"a program is missing; put it on PATH, or {_INSTALL}",
+    ),
+    (
+        r"pytest.*error: unrecognized arguments|lookup disabled by GOPROXY|--offline was specified|cannot open shared obj",
+        f"a dependency is missing; {_INSTALL}",
+    ),
+    (r"git-lfs\.github\.com/spec", "files in Git LFS are only pointers here; fetch them with `[tests] setup`"),
+    (r"No space left on device", "the disk is full; free some space"),
+)
+_LOAD_ERROR = re.compile(
+    r"^(E\s+)?(ImportError|SyntaxError|IndentationError|ModuleNotFoundError)\b.*:|No module named |cannot import name "
+    r"|does not have the attribute|Cannot find (module|package) '|does not provide an export named|ERR_MODULE_NOT_FOUND"
+    r"|undefined reference to|^\S+:\d+:\d+: (fatal )?error|^error\[E\d+\]|\[build failed\]|error TS\d+",
+    re.M,
+)
+_PYTHON_FRAME = re.compile(r'([^\s"]+\.py)(?:", line |:)\d+')
+_NO_SUCH_FUNCTION = re.compile(r"is not a (?:function|constructor)\s+at (?:.*\()?(?:file://)?([^\s:]+):\d+")
+
+
+def remedy(
+    text: str, own: Collection[str] = (), pointers: Collection[str] = (), absent: Collection[str] = ()
+) -> str | None:
+    """Why tests that failed with this text cannot run here.
+
+    `own` are the names of the project's modules, `pointers` its files in Git LFS, `absent` its empty submodules.
+    """
+    if any(path.rpartition("/")[2] in text for path in absent):
+        return "a submodule could not be fetched; initialise it in your clone and give that with --repo-path"
+    for match in _MISSING.finditer(text):
+        name = next(filter(None, match.groups()))
+        if re.split(r"[./]", name)[0] not in own and re.fullmatch(r"[\w@][\w@./-]{0,80}", name):
+            return f"`{name}` is missing; {_INSTALL}, or generate it with `[tests] build`"
+    if any(path.rpartition("/")[2] in text for path in pointers):
+        text = "git-lfs.github.com/spec"
+    return next((sentence for pattern, sentence in _REMEDIES if re.search(pattern, text)), None)
+
+
+def is_hollow(text: str, new_files: Collection[str] = ()) -> bool:
+    """Whether a test failed only because it reached for a name or a file that does not exist yet."""
+    if _LOAD_ERROR.search(text):
+        return True
+    if re.search(r"FileNotFoundError|ENOENT|[Nn]o such file|can't open file|not found", text):
+        return any(path.rpartition("/")[2] in text for path in new_files)
+    if re.search(r"AttributeError: module '", text):
+        return any(map(is_test, _PYTHON_FRAME.findall(text)[-1:]))
+    return any(map(is_test, _NO_SUCH_FUNCTION.findall(text)))

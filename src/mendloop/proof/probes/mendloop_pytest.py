@@ -1,0 +1,79 @@
+"""A pytest plugin that narrows a run to its focus and reports each test."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import mendloop_report as shared
+
+
+def attach(module: Any) -> None:
+    get_config = module.get_config
+
+    def with_our_plugins(*args: Any, **options: Any) -> Any:
+        config = get_config(*args, **options)
+        outermost = shared.BUSY not in os.environ
+        config.pluginmanager.register(_Focus(outermost))
+        if outermost:
+            config.pluginmanager.register(_Reporter())
+        if hasattr(config, "stash"):  # pytest 7 renamed the hook's argument
+            config.pluginmanager.register(_EarlyFocus(outermost))
+        return config
+
+    module.get_config = with_our_plugins
+
+
+class _Focus:
+    def __init__(self, outermost: bool) -> None:
+        self._outermost, self._files = outermost, shared.focus()
+
+    def leaves_out(self, config: Any, path: Any) -> bool:
+        applies = self._outermost or hasattr(config, "workerinput")  # xdist collects in its workers
+        return applies and self._files is not None and shared.relative(path) not in self._files
+
+    def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> None:
+        items[:] = [item for item in items if not self.leaves_out(config, getattr(item, "path", None) or item.fspath)]
+
+
+class _EarlyFocus:
+    """Spares the import of every other test file."""
+
+    def __init__(self, outermost: bool) -> None:
+        self._focus = _Focus(outermost)
+
+    def pytest_ignore_collect(self, collection_path: Any, config: Any) -> bool | None:
+        is_module = collection_path.is_file() and collection_path.name != "__init__.py"
+        return True if is_module and self._focus.leaves_out(config, collection_path) else None
+
+
+class _Reporter:
+    def pytest_sessionstart(self, session: Any) -> None:
+        config = session.config
+        config.option.maxfail, config.option.continue_on_collection_errors = 0, True
+        self._root = str(getattr(config, "rootpath", None) or config.rootdir)
+        self._report = shared.Report()
+
+    def pytest_sessionfinish(self) -> None:
+        self._report.close()
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            name, file = self._identify(report.nodeid)
+            self._report.ended(name, "broken" if report.failed else "skipped", file, report.longreprtext, True)
+
+    def pytest_runtest_logstart(self, nodeid: str, location: Any) -> None:
+        self._report.began(*self._identify(nodeid), location[2].startswith("[doctest]"))
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        is_subtest = hasattr(report, "context")
+        if report.failed or (not is_subtest and (report.skipped or (report.passed and report.when == "call"))):
+            name, file = self._identify(report.nodeid)
+            # Linters' plugins and doctests make tests of source files; only a Python test has a line and a plain name.
+            in_source = report.location[1] is None or report.location[2].startswith("[doctest]")
+            self._report.ended(name, report.outcome, file, report.longreprtext if report.failed else "", in_source)
+
+    def _identify(self, nodeid: str) -> tuple[str, str]:
+        path, separator, rest = nodeid.partition("::")
+        file = shared.relative(os.path.join(self._root, path))
+        return file + separator + rest, file

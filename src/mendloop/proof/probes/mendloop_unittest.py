@@ -1,0 +1,89 @@
+"""Narrows unittest's runner to the focus and reports each test."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+from typing import Any
+
+import mendloop_report as shared
+
+_OUTCOMES = {
+    "addSuccess": "passed",
+    "addFailure": "failed",
+    "addError": "failed",
+    "addUnexpectedSuccess": "failed",
+    "addSkip": "skipped",
+    "addExpectedFailure": "skipped",
+}
+
+
+def attach(module: Any) -> None:
+    run = module.TextTestRunner.run
+
+    def run_and_report(runner: Any, suite: Any) -> Any:
+        if shared.BUSY in os.environ:
+            return run(runner, suite)
+        report, make_result = shared.Report(), runner._makeResult
+        runner._makeResult, runner.failfast = lambda: _listen(make_result(), report), False
+        focus = shared.focus()
+        if focus is not None:
+            _narrow(suite, focus)
+        try:
+            return run(runner, suite)
+        finally:
+            report.close()
+
+    module.TextTestRunner.run = run_and_report
+
+
+def _narrow(test: Any, focus: set[str]) -> bool:
+    if not hasattr(test, "_tests"):
+        return not hasattr(test, "id") or _identify(test)[1] in focus
+    test._tests[:] = [part for part in test._tests if _narrow(part, focus)]
+    return True
+
+
+def _identify(test: Any) -> tuple[str, str]:
+    """A test's name and file."""
+    home = type(test).__module__
+    if home == "unittest.loader":  # it stands for a module that failed to load or skipped itself
+        stem = test._testMethodName.replace(".", os.sep)
+        paths = (os.path.join(folder, stem + ending) for folder in sys.path for ending in (".py", "/__init__.py"))
+        return test._testMethodName, next((shared.relative(path) for path in paths if os.path.isfile(path)), "")
+    path = None if home.startswith(("unittest", "doctest")) else getattr(sys.modules.get(home), "__file__", None)
+    file = shared.relative(path) if path else ""
+    return (file + test.id()[len(home) :] if home == "__main__" else test.id()), file
+
+
+def _listen(result: Any, report: Any) -> Any:
+    def ended(test: Any, outcome: str, error: Any = None) -> None:
+        name, file = _identify(test)
+        detail = "".join(traceback.format_exception(*error)) if outcome == "failed" and error else ""
+        unloaded = outcome == "failed" and type(test).__module__ == "unittest.loader"
+        report.ended(name, "broken" if unloaded else outcome, file, detail)
+
+    def hear(method: str, test: Any, *details: Any) -> None:
+        if method == "startTest":
+            report.began(*_identify(test), False)
+        elif method == "addSubTest":
+            if details[1]:
+                ended(test, "failed", details[1])
+        elif hasattr(test, "test_case"):  # a skipped subtest, after which the test itself reports nothing
+            ended(test.test_case, "skipped")
+        else:
+            ended(test, _OUTCOMES[method], *details[:1])
+
+    def overhear(method: str) -> None:
+        original = getattr(result, method)
+
+        def both(*arguments: Any) -> Any:
+            hear(method, *arguments)
+            return original(*arguments)
+
+        setattr(result, method, both)
+
+    for method in ("startTest", "addSubTest", *_OUTCOMES):
+        overhear(method)
+    return result

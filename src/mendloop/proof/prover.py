@@ -1,0 +1,215 @@
+"""The proof's front door: the base run, an agent's equipment, and the verdict on a patch."""
+
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from mendloop.git.mirror import Mirror
+from mendloop.kernel import files, locks
+from mendloop.kernel.progress import Progress
+from mendloop.process import child
+from mendloop.process.sandbox import Sandbox
+from mendloop.proof import obstacles, report, verdict
+from mendloop.proof.bench import Bench
+from mendloop.proof.command import Command, detect
+from mendloop.proof.commit import Commit
+from mendloop.proof.excerpt import around_failure
+from mendloop.proof.model import Attempt, Baseline, Equipment, Proof, Verdict
+from mendloop.proof.patch import Patch
+from mendloop.proof.results import WHOLE, CannotRunError, Result, Run
+from mendloop.proof.settings import TestSettings
+from mendloop.proof.setup import cache, litter
+from mendloop.proof.setup.provide import MANIFEST, provide
+from mendloop.proof.setup.toolkit import Toolkit
+from mendloop.proof.shell import Shell
+from mendloop.proof.trial import Focus, Trial
+from mendloop.proof.verdict import Evidence
+
+_ACTIVITIES = {
+    "base": "the old tests on the old code",
+    "red": "the new tests on the old code",
+    "green": "the new tests on the new code",
+    "old": "the old tests on the new code",
+}
+
+
+class _Project(msgspec.Struct, frozen=True):
+    base: Commit
+    command: Command
+    toolkit: Toolkit
+
+
+class Prover:
+    def __init__(
+        self,
+        mirror: Mirror,
+        settings: TestSettings,
+        sandbox: Sandbox,
+        *,
+        folder: Path,
+        checkout: Path | None,
+        progress: Progress,
+        accepted: Sequence[str] = (),
+    ) -> None:
+        """Logs go in `folder`. `checkout` is the user's clone, which is only read. `accepted` files need not run."""
+        self._mirror, self._settings, self._checkout = mirror, settings, checkout
+        self._shell = Shell(mirror, sandbox, folder, progress)
+        self._excused = (*accepted, *settings.known_failing.here())
+        self._projects: dict[str, _Project] = {}
+        self._command: Command | None = None
+
+    def baseline(self, base: str) -> Baseline:
+        """Whether the tests run here at all, and what already fails."""
+        try:
+            run = self._base_run(self._project(base), None)
+        except CannotRunError as error:
+            return Baseline(self._command.line if self._command else None, str(error), error.files)
+        failing = [test.name for test in run.failures][: report.MOST_NAMES]
+        return Baseline(self._project(base).command.line, failing=failing)
+
+    def equip(self, tree: Path, base: str) -> Equipment:
+        """Let a fresh checkout test its own code. Nothing that it can write is ever used by a proof."""
+        try:
+            project = self._project(base)
+        except CannotRunError:
+            return Equipment()
+        toolkit, tree = project.toolkit, tree.resolve()
+        env = toolkit.furnish(tree, tree / ".git" / "builds")
+        if toolkit.build:
+            argv, timeout = child.shell(toolkit.build), self._settings.timeout
+            self._shell.call(
+                "build", argv, cwd=tree, env=env, timeout=timeout, writable=[tree], readable=toolkit.readable
+            )
+        return Equipment(env, toolkit.readable, [], litter.untracked(tree, project.base))
+
+    def prove(self, base: str, head: str, *, must_hold: Sequence[str] = ()) -> Attempt:
+        """`must_hold` names tests of an earlier proof that must still be red on `base` and green on `head`."""
+        try:
+            return self._prove(self._project(base), head, must_hold)
+        except CannotRunError as error:
+            proof = self._untried("environment", base, head, str(error))
+            proof = msgspec.structs.replace(proof, not_running=error.files)
+            return Attempt(proof, around_failure(error.output, report.EXCERPT))
+
+    def _prove(self, project: _Project, head: str, must_hold: Sequence[str]) -> Attempt:
+        base, settings = project.base, self._settings
+        before = self._base_run(project, None)
+        seen = {test.file for test in before.results.values() if test.file and not test.in_source}
+        patch = Patch(base, Commit(self._mirror, head), project.command, seen)
+        if not patch.paths:
+            return Attempt(self._untried("not_reproduced", base.id, head, "The patch changes nothing."))
+        if not (patch.code or patch.tests or patch.harness):
+            return Attempt(self._untried("unprovable", base.id, head, "Only documents changed, so no test can tell."))
+        if set(patch.paths) & {*base.submodules, *patch.head.submodules}:
+            raise CannotRunError("The patch moves a submodule, which cannot be tested here; test it by hand.")
+        if before.timed_out:
+            before = self._base_run(project, patch.affected())
+        evidence = Evidence(
+            [before],
+            repeats=settings.repeats,
+            excused=self._excused,
+            must_hold=must_hold,
+            harness=patch.harness,
+            changed_tests=sorted({*patch.tests, *patch.modules}),
+            new_files=patch.new_files,
+            changes_behaviour=patch.changes_behaviour(),
+            adds_an_exit=not before.per_test and patch.adds_an_exit(),
+        )
+        # What runs far longer than it did on the base is taken to hang.
+        timeout = min(settings.timeout, 120 + 5 * before.seconds)
+        with self._bench(project) as bench:
+            trial = Trial(patch, evidence, lambda side, tree, focus: self._run(bench, side, tree, focus, timeout))
+            trial.conduct()
+        notes = list(project.toolkit.notes)
+        if manifests := [path for path in patch.code if MANIFEST.search(path)]:
+            notes.append(f"The patch changes {report.some(manifests)}; the tests ran with the base's dependencies.")
+        self._check_sides(project, patch, evidence, bool(manifests))
+        finding = verdict.judge(evidence)
+        proof = report.write(evidence, finding, base.id, head, project.command.public, notes)
+        return Attempt(proof, report.excerpt(evidence, finding), trial.full_runs)
+
+    def _project(self, base: str) -> _Project:
+        if base not in self._projects:
+            commit = Commit(self._mirror, base)
+            line = self._settings.command or detect(commit)
+            if line is None:
+                raise CannotRunError("No test command was found; give one with --test-command or `[tests] command`.")
+            self._command = command = Command(line, commit)
+            toolkit = provide(self._shell, commit, command, self._settings, self._checkout)
+            self._projects[base] = _Project(commit, command, toolkit)
+        return self._projects[base]
+
+    def _base_run(self, project: _Project, focus: Focus) -> Run:
+        """Cached, unless something keeps tests from running: that may be mended by the next time."""
+        settings, home = self._settings, self._mirror.home
+        sandbox = (self._shell.sandbox.settings, self._shell.sandbox.environment())
+        scope = None if focus is None else sorted(focus)
+        key = (
+            project.base.id,
+            project.command.line,
+            project.toolkit,
+            sandbox,
+            settings.budget,
+            settings.timeout,
+            scope,
+        )
+        entry = cache.entry(home, "base", key)
+        with locks.hold(home, entry.name):
+            with suppress(OSError, msgspec.DecodeError, CannotRunError):
+                return self._checked(project, msgspec.json.decode((entry / "run.json").read_bytes(), type=Run))
+            with self._bench(project) as bench:
+                tree = self._mirror.tree(project.base.id)
+                limit = min(settings.budget, settings.timeout) if focus is None else settings.timeout
+                run = self._checked(project, self._run(bench, "base", tree, focus, limit))
+                if project.toolkit.warm:
+                    with suppress(OSError):  # an earlier base run has left its own
+                        bench.builds.rename(project.toolkit.warm)
+            files.write_whole(entry / "run.json", msgspec.json.encode(run))
+            return run
+
+    def _checked(self, project: _Project, run: Run) -> Run:
+        if run.timed_out:
+            if run.narrows and run.focus is None:
+                return msgspec.structs.replace(run, results={k: v for k, v in run.results.items() if not v.bad})
+            message = "The tests did not end on the base commit; raise `[tests] budget` and `timeout`, or run fewer."
+            raise CannotRunError(message, run.output)
+        self._raise_obstacle(project, run.failures)
+        if WHOLE in run.results and run.results[WHOLE].outcome == "broken" and not run.per_test:
+            message = "The tests do not start on the base commit; check `[tests] command`, `setup` and `build`."
+            raise CannotRunError(message, run.output)
+        return run
+
+    def _check_sides(self, project: _Project, patch: Patch, evidence: Evidence, new_dependencies: bool) -> None:
+        """A failure with the patch is this machine's fault if it has the same cause without the patch."""
+        commits = (patch.base, patch.head)
+        paths = (path for commit in commits for path in (*commit.files, *commit.folders))
+        own = {path.rpartition("/")[2].partition(".")[0] for path in paths}
+        without = [test for run in (*evidence.reds, *evidence.bases[1:]) for test in run.failures]
+        causes = {self._remedy(project, test, own) for test in without}
+        failures = [test for test in evidence.greens[-1].failures if self._remedy(project, test, own)]
+        shared = [test for test in failures if new_dependencies or self._remedy(project, test, own) in causes]
+        self._raise_obstacle(project, shared, own)
+
+    def _raise_obstacle(self, project: _Project, failures: Iterable[Result], own: Collection[str] = ()) -> None:
+        blocked = [(test, remedy) for test in failures if (remedy := self._remedy(project, test, own))]
+        if blocked:
+            places = sorted({test.place for test, _ in blocked} - {WHOLE})[: report.MOST_NAMES]
+            subject = f"The tests in {report.some(places)}" if places else "The tests"
+            raise CannotRunError(f"{subject} cannot run here: {blocked[0][1]}.", blocked[0][0].detail, places)
+
+    def _remedy(self, project: _Project, test: Result, own: Collection[str]) -> str | None:
+        if verdict.is_excused(test, self._excused):
+            return None
+        return obstacles.remedy(test.detail, own, project.toolkit.pointers, project.toolkit.absent)
+
+    def _bench(self, project: _Project) -> Bench:
+        return Bench(self._shell, project.base.id, project.command, project.toolkit)
+
+    def _run(self, bench: Bench, side: str, tree: str, focus: Focus, timeout: float) -> Run:
+        self._shell.progress.tick(f"Running {_ACTIVITIES[side]}")
+        return bench.run(side, tree, focus, timeout)
+
+    def _untried(self, outcome: Verdict, base: str, head: str, summary: str) -> Proof:
+        return Proof(outcome, base, head, self._command.public if self._command else "", summary)

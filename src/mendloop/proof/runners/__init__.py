@@ -1,0 +1,1 @@
+"""Per-test results from each test runner, however deep in scripts it is started."""

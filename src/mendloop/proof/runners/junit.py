@@ -1,0 +1,39 @@
+"""Any command that writes JUnit XML somewhere in the tree."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mendloop.proof.results import Outcome, Result
+from mendloop.proof.runners.base import contents
+
+
+def reports(tree: Path) -> dict[Path, int]:
+    """Every XML file, with the time of its last change."""
+    found = {}
+    for folder, folders, names in os.walk(tree):
+        folders[:] = [name for name in folders if name not in (".git", "node_modules")]
+        found |= {path: path.lstat().st_mtime_ns for path in (Path(folder, n) for n in names if n.endswith(".xml"))}
+    return found
+
+
+def read(tree: Path, stale: dict[Path, int]) -> list[Result] | None:
+    """Only what this run wrote counts, never a report that was committed."""
+    written = (contents(path) for path, changed in sorted(reports(tree).items()) if stale.get(path) != changed)
+    results = [result for content in written if b"<testsuite" in content for result in _parse(content)]
+    return results or None
+
+
+def _parse(content: bytes) -> Iterator[Result]:
+    import junitparser
+
+    with suppress(SyntaxError, ValueError, LookupError, junitparser.JUnitXmlError):
+        parser: Any = junitparser.JUnitXml
+        for suite in parser.fromstring(content):
+            for case in suite:
+                problems = [entry for entry in case.result if not isinstance(entry, junitparser.Skipped)]
+                outcome: Outcome = "failed" if problems else "skipped" if case.result else "passed"
+                detail = "\n".join(f"{entry.message or ''}\n{entry.text or ''}" for entry in problems)
+                yield Result(".".join(filter(None, (case.classname or suite.name, case.name))), outcome, "", detail)

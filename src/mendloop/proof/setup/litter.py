@@ -1,0 +1,43 @@
+"""What set-up leaves in one tree, and how another tree gets it."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from mendloop.proof.commit import Commit
+
+# Carrying these over would have one side test the other's code.
+_BUILT = re.compile(r"(^|/)(build|dist|target|out|__pycache__|[^/]*\.(so|pyd|dylib|dll|o|a|class|node|tsbuildinfo))$")
+_LINKED = re.compile(r"(^|/)(\.?venv|node_modules)$")
+
+
+def untracked(tree: Path, commit: Commit) -> list[str]:
+    """Found without git, which must not run where a project's code has."""
+    found = []
+    for folder, folders, names in os.walk(tree):
+        prefix = "" if Path(folder) == tree else Path(folder).relative_to(tree).as_posix() + "/"
+        paths = (prefix + name for name in (*folders, *names))
+        found += [path for path in paths if path not in commit.files and path not in commit.folders and path != ".git"]
+        folders[:] = [name for name in folders if prefix + name in commit.folders]
+    return sorted(found)
+
+
+def is_carried(path: str) -> bool:
+    return not _BUILT.search(path) and not _LINKED.search(path)
+
+
+def is_free(tree: Path, path: str) -> bool:
+    """Whether we may create this path: the commit has nothing there, and no link that would lead us outside."""
+    target = tree / path
+    taken = os.path.lexists(target) and (target.is_symlink() or not target.is_dir() or any(target.iterdir()))
+    return not taken and target.parent.is_dir() and target.parent.resolve() == target.parent
+
+
+def copy(source: Path, tree: Path, path: str) -> None:
+    if not is_free(tree, path):
+        return
+    if source.is_dir() and not source.is_symlink():
+        shutil.copytree(source, tree / path, symlinks=True, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".git"))
+    else:
+        shutil.copy(source, tree / path, follow_symlinks=False)

@@ -1,0 +1,72 @@
+"""The little that a proof must understand of source code."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+
+_COMMENT = r"//[^\n]*|/\*.*?\*/"
+_QUOTED = r'"(?:\\.|[^"\\])*"'
+_C_TOKEN = re.compile(rf"{_QUOTED}|'(?:\\.|[^'\\\n])*'|`[^`]*`|\\.|\s*(?P<comment>(?!//go:)(?:{_COMMENT}))", re.S)
+_C_LIKE = (".c", ".h", ".cc", ".cpp", ".go", ".rs", ".java", ".js", ".mjs", ".cjs", ".ts")
+_RUST_TOKEN = re.compile(rf"""{_COMMENT}|\b[bc]?r(#*)".*?"\1|{_QUOTED}|'(?:\\.[^']*|[^'\\])'|[\[\](){{}};]""", re.S)
+_RUST_TEST = re.compile(r"#\[(cfg\((all\()?test\b|(\w+::)*(test|rstest|test_case)\b)")
+_RUST_MODULE = re.compile(r"\bmod\s+(\w+)\s*$")
+
+
+def parse_python(text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def without_comments(path: str, text: str) -> str:
+    """Equal for two versions of a file that differ only in comments and docstrings."""
+    if path.endswith(_C_LIKE):
+        return _C_TOKEN.sub(lambda token: "" if token["comment"] else token[0], text).strip()
+    if path.endswith(".py") and (module := parse_python(text)):
+        for node in ast.walk(module):
+            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+                del node.body[0]
+        return ast.dump(module)
+    return text
+
+
+def graft_rust(code: str, tests: str) -> str:
+    """One version of a Rust file with the `#[cfg(test)]` and `#[test]` items of another."""
+    inner = {name[1]: body for header, body in _items(tests) if (name := _RUST_MODULE.search(header)) and body}
+    kept = []
+    for header, body in _items(code):
+        if not _is_test(header):
+            name = _RUST_MODULE.search(header)
+            nested = name and body and name[1] in inner
+            kept.append(
+                header + ("{" + graft_rust(body[1:-1], inner[name[1]][1:-1]) + "}" if name and nested else body)
+            )
+    ending = kept.pop() if kept else ""
+    return "".join([*kept, *(header + body for header, body in _items(tests) if _is_test(header)), ending])
+
+
+def _is_test(header: str) -> bool:
+    return _RUST_TEST.search(re.sub(_COMMENT, "", header, flags=re.S)) is not None
+
+
+def _items(source: str) -> Iterator[tuple[str, str]]:
+    """Each top-level item as what precedes its braces, and the braces; last, whatever follows the items."""
+    start = opened = depth = 0
+    for token in _RUST_TOKEN.finditer(source):
+        if token[0] in ("(", "[", "{"):
+            opened = opened if depth else token.start()
+            depth += 1
+        elif token[0] in (")", "]", "}"):
+            depth -= 1
+        inner_attribute = token[0] == "]" and source[:opened].endswith("#!")
+        if depth == 0 and (token[0] in ("}", ";") or inner_attribute):
+            if token[0] == "}" and source[token.end() : token.end() + 1] == ";":
+                continue
+            split = opened if token[0] == "}" else token.end()
+            yield source[start:split], source[split : token.end()]
+            start = token.end()
+    yield source[start:], ""

@@ -1,0 +1,13 @@
+import itertools
+
+import pytest
+
+from tests.proof.projects import Project
+
+
+@pytest.fixture
+def project(tmp_path, home):
+    numbers = itertools.count()
+    return lambda files, command=None, **options: Project(
+        tmp_path / f"project{next(numbers)}", home, files, command, **options
+    )
