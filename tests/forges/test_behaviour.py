@@ -1,8 +1,11 @@
 """What every forge must do alike."""
 
+import os
 import time
+from unittest import mock
 
 import pytest
+from msgspec.structs import replace
 
 from mendloop.forges import marks, model
 from mendloop.forges.connect import connect
@@ -133,6 +136,8 @@ def test_text_is_scanned_and_never_cut(world, send):
         with pytest.raises(LeakError):
             send(effect)
     assert len(world.writes()) == 2
+    send(forge.comment(1, "odd name", "See caf\udce9.txt\r\n", marked=False))
+    assert world.comments(1)[0][1].strip() == "See caf?.txt"
 
 
 def test_labels_are_created_once_and_swapped(world, send):
@@ -318,10 +323,22 @@ def every_write(world, forge):
     yield forge.merge(number, head, "merge"), lambda: int(world.pulls()[0].state == "merged")
 
 
+def impatient(world, effect):
+    """Give up on the write soon, but let the server finish it, which is what the door's pause is for."""
+
+    def write():
+        try:
+            with mock.patch.dict(os.environ, MENDLOOP_HTTP_TIMEOUT="0.5"):
+                return effect.write()
+        finally:
+            tools.wait_until(lambda: not world.proxy.working)
+
+    return replace(effect, write=write)
+
+
 @pytest.mark.crash
 @pytest.mark.parametrize("fault", FAULTS)
-def test_every_write_happens_once_whatever_befalls_it(world, send, fault, monkeypatch):
-    monkeypatch.setenv("MENDLOOP_HTTP_TIMEOUT", "1" if fault == "timeout" else "30")
+def test_every_write_happens_once_whatever_befalls_it(world, send, fault):
     world.create({"app.py": "one\ntwo\n"})
     for effect, count in every_write(world, world.forge()):
         for method in ("POST", "PUT", "PATCH", "DELETE"):
@@ -330,7 +347,7 @@ def test_every_write_happens_once_whatever_befalls_it(world, send, fault, monkey
         if fault == "429":
             with pytest.raises(ThrottledError):
                 send(effect)
-        assert not patiently(send, effect).unknown
+        assert not patiently(send, impatient(world, effect) if fault == "timeout" else effect).unknown
         assert count() == 1, effect.key
         assert len(world.writes()) - before == (2 if fault in ("500", "429", "garbage") else 1), effect.key
         assert sum(not each.times for each in world.proxy.breaks) == 1, "the fault did not strike"

@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 
 import pytest
+from msgspec import convert
 from msgspec.structs import replace
 
 from mendloop.forges import marks, model, webhook, wire
@@ -155,6 +156,14 @@ def test_a_thread_is_resolved_when_every_part_that_others_raised_is():
     assert resolved(("owner", owner), ("bot", None))
     assert not resolved(("owner", owner), ("bot", None), ("writer", None))
     assert not resolved(("bot", None))
+
+
+def test_a_migrated_comment_is_not_the_word_of_whoever_migrated_it(world):
+    world.create({"a": "1"})
+    sent = world.api("GET", f"issues/comments/{world.comment(world.issue('Title', ''), 'Hello')}")
+    assert sent["original_author"] == ""
+    authors = [convert(sent | {"original_author": name}, wire.Comment).model("").author for name in ("", "stranger")]
+    assert authors == ["owner", "ghost"]
 
 
 def test_statuses_conflicts_and_deleted_branches(world, send, proposed):

@@ -114,3 +114,10 @@ def test_an_unreachable_forge_and_a_bad_time_limit(answering, monkeypatch):
         monkeypatch.setenv("MENDLOOP_HTTP_TIMEOUT", limit)
         with pytest.raises(UsageError, match="MENDLOOP_HTTP_TIMEOUT"):
             api(server).get("/user", wire.User)
+
+
+def test_unusable_proxy_settings_are_named(answering, monkeypatch):
+    monkeypatch.setattr(http, "_client", http._client.__wrapped__)
+    monkeypatch.setenv("HTTPS_PROXY", "nonsense://127.0.0.1")
+    with pytest.raises(UsageError, match="HTTPS_PROXY"):
+        api(answering(lambda _: USER)).get("/user", wire.User)

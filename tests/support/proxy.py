@@ -41,6 +41,7 @@ class Proxy(ThreadingHTTPServer):
         self.requests = []
         self.breaks = []
         self.clients = set()
+        self.working = set()  # the requests that the server has yet to answer
         self._lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -86,7 +87,11 @@ class _Handler(BaseHTTPRequestHandler):
         if path.endswith("/graphql") and re.search(rb'"query":\s*"(?:\s|\\n)*mutation', body):
             path += "#mutation"
         fault = self.server.note(self.command, path)
-        answer = _INSTEAD.get(fault) or self._forward(body)
+        self.server.working.add(self)
+        try:
+            answer = _INSTEAD.get(fault) or self._forward(body)
+        finally:
+            self.server.working.discard(self)
         if fault == "timeout":
             self.rfile.read(1)  # until the client gives up
         if fault in ("lost", "timeout"):

@@ -43,7 +43,7 @@ class World:
         self._client = httpx.Client(base_url=upstream + self.api_path, verify=False, trust_env=False, timeout=120)
         self._folder = tempfile.mkdtemp(prefix="mendloop-world-")
         self._work = Path(tempfile.mkdtemp(dir=self._folder))
-        self._variables = mock.patch.dict(os.environ, self.environment())
+        self._variables = mock.patch.dict(os.environ, self.environment(), no_proxy=_no_proxy())
 
     def __enter__(self):
         self._variables.start()
@@ -235,6 +235,10 @@ class World:
 
     def status(self, sha, name, state):
         self.api("POST", f"statuses/{sha}", context=name, state=state, description=f"{name}: {state}")
+
+
+def _no_proxy():
+    return f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}".rstrip(",")
 
 
 def _new_name():

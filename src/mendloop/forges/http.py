@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from email.utils import parsedate_to_datetime
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from json import dumps
 from typing import Any, ClassVar, TypeVar
 
 import httpx
@@ -133,13 +134,15 @@ class Api:
         url = httpx.URL(path if path.startswith(("http://", "https://")) else self.base + path)
         url = url.copy_merge_params({name: value for name, value in (query or {}).items() if value is not None})
         reads = reads or method == "GET"
+        # A file's name in a text may hold bytes that are not UTF-8.
+        body = None if json is None else dumps(json, ensure_ascii=False).encode(errors="replace")
         for _ in range(_MAX_REDIRECTS):
-            sent = {"User-Agent": "mendloop", **self.headers, **(headers or {})}
+            sent = {"User-Agent": "mendloop", "Content-Type": "application/json", **self.headers, **(headers or {})}
             if _origin(url) == _origin(httpx.URL(self.base)):
                 sent["Authorization"] = f"Bearer {self.token()}"
             elif not log:
                 raise RefusedError(f"{self.base} sends us on to {_origin(url)}; if it has moved, use the new address.")
-            answer = _exchange(method, url, sent, json, reads, log)
+            answer = _exchange(method, url, sent, body, reads, log)
             # After a 302 or 303 a write may have been carried out, so it is not sent again.
             if answer.status not in (301, 307, 308, *((302, 303) if reads else ())):
                 self.check(answer, reads)
@@ -182,13 +185,15 @@ class Api:
         raise UnavailableError(f"The forge failed at {said}; try again later.")
 
 
-def _exchange(method: str, url: httpx.URL, headers: dict[str, str], json: object, reads: bool, log: bool) -> Answer:
+def _exchange(
+    method: str, url: httpx.URL, headers: dict[str, str], body: bytes | None, reads: bool, log: bool
+) -> Answer:
     pauses = iter(_RETRY_PAUSES if reads else ())
     while True:
         limit = _timeout()
         try:
             deadline = time.monotonic() + limit
-            with _client(url.scheme).stream(method, url, headers=headers, json=json, timeout=limit) as response:
+            with _client(url.scheme).stream(method, url, headers=headers, content=body, timeout=limit) as response:
                 return Answer(response.request, response.status_code, response.headers, _body(response, deadline, log))
         except httpx.HTTPError as error:
             if isinstance(error, _DROPPED) and (pause := next(pauses, None)):
@@ -217,7 +222,10 @@ def _body(response: httpx.Response, deadline: float, log: bool) -> bytes:
 def _client(scheme: str) -> httpx.Client:
     """Loading the certificates is slow, so plain HTTP gets a context that has none, and therefore trusts nobody."""
     verify = True if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    return httpx.Client(verify=verify, cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())))
+    try:
+        return httpx.Client(verify=verify, cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())))
+    except (OSError, ValueError, ImportError, httpx.InvalidURL):  # the error may repeat a proxy's password
+        raise UsageError("SSL_CERT_FILE or a proxy variable such as HTTPS_PROXY cannot be used; correct it.") from None
 
 
 def _origin(url: httpx.URL) -> str:

@@ -239,4 +239,4 @@ def _folded(names: Iterable[str]) -> set[str]:
 
 
 def _reads(stored: str, sent: str) -> bool:
-    return stored.replace("\r\n", "\n").strip() == sent.replace("\r\n", "\n").strip()
+    return stored.strip().encode().splitlines() == sent.strip().encode(errors="replace").splitlines()

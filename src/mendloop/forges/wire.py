@@ -45,6 +45,12 @@ class Posted(Struct, kw_only=True):
     body: str | None = None
     created_at: datetime
     updated_at: datetime
+    original_author: str = ""
+
+    @property
+    def author(self) -> str:
+        """Gitea shows what was migrated from another forge under the account that migrated it."""
+        return login(None if self.original_author else self.user)
 
 
 class Comment(Posted, kw_only=True):
@@ -54,7 +60,7 @@ class Comment(Posted, kw_only=True):
         """`page` is its URL up to its id. REST does not say who edited a comment."""
         return model.Comment(
             id=str(self.id),
-            author=login(self.user),
+            author=self.author,
             body=self.body or "",
             url=f"{page}{self.id}",
             created_at=self.created_at.timestamp(),
@@ -86,7 +92,7 @@ class Issue(Numbered, kw_only=True):
             title=self.title,
             body=self.body or "",
             open=self.state == "open",
-            author=login(self.user),
+            author=self.author,
             url=f"{repo.url}/issues/{self.number}",
             labels=tuple(label.name for label in self.labels or ()),
             is_pull=self.pull_request is not None,
@@ -123,7 +129,7 @@ class Pull(Numbered, kw_only=True):
             title=self.title,
             body=self.body or "",
             state="merged" if self.merged_at else self.state,
-            author=login(self.user),
+            author=self.author,
             head_repo=self.head.repo.full_name if self.head.repo else "",
             # Once the branch is deleted, Gitea keeps its name only in the label.
             head_branch=(repo.kind == "gitea" and self.head.label) or self.head.ref,
