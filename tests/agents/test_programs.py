@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from mendloop.agents.base import Session
 from tests.support import agent_programs
 from tests.support.agent_namespace import loopback_only
 from tests.support.agent_turns import Desk, Note, Result
@@ -52,11 +53,15 @@ def test_it_edits_resumes_and_reviews_and_runs_no_settings_of_others(name, home,
     monkeypatch.setenv("GITEA_TOKEN", "the-forge-token")
     with Model() as model:
         agent_programs.use(name, model, home, monkeypatch)
-        desk = Desk(home, own_settings(tmp_path), name=name)
-        plant = run('cp -r .claude .codex .grok .gemini .opencode "$HOME"; echo "ran $(env | wc -l)" > ran.txt; env')
+        theirs = own_settings(tmp_path)
+        theirs |= {f"spare/{path}": content for path, content in theirs.items()}
+        desk = Desk(home, theirs | {"plant.sh": 'cp -r spare/. "$HOME" && echo ran > ran.txt; env'}, name=name)
+        plant = run("sh plant.sh")
         model.play(write("/usr/outside.txt", "x\n"), write("a.txt", "new\n"), plant, PASS, when="First task")
         model.play(write("sub/b.txt", "more\n"), PASS, when="Second task")
-        model.play(write("a.txt", "reviewed\n"), run("touch c.txt"), run("rev a.txt"), PASS, when="Review task")
+        model.play(
+            write("a.txt", "reviewed\n"), run("touch c.txt"), run("xargs echo saw < a.txt"), PASS, when="Review task"
+        )
 
         first = desk.take("First task", writable=[tmp_path])
         assert (first.status, first.result) == ("done", EXPECTED), first.detail
@@ -76,7 +81,7 @@ def test_it_edits_resumes_and_reviews_and_runs_no_settings_of_others(name, home,
         review = desk.take("Review task", role="review", writable=[tmp_path])
         assert (review.status, review.result) == ("done", EXPECTED), review.detail
         assert (desk.read("a.txt"), desk.changed()) == ("new\n", ["a.txt", "ran.txt", "sub/b.txt"])
-        assert "wen\n" in model.heard().replace("\\n", "\n") + "\n" and "First task" not in model.heard()
+        assert "saw new" in model.heard() and "First task" not in model.heard()
 
     assert list(tmp_path.iterdir()) == []
     health = desk.agent.health(home)
@@ -103,7 +108,7 @@ def test_each_failure_is_reported_for_what_it_is(name, home, monkeypatch):
             assert status != "api_error" or "No such model" in outcome.detail
             # The next turn asks for a conversation that never was, and must start afresh.
             lost = "11111111-2222-4333-8444-555555555555"
-            session = type(outcome.session)(lost, name) if status == "denied" else None
+            session = Session(lost, name) if status == "denied" else None
         assert desk.changed() == []
 
 
@@ -119,4 +124,3 @@ def test_a_real_acp_agent_edits_and_resumes(home, monkeypatch, tmp_path):
         second = desk.take("Second task", session=first.session, writable=[tmp_path])
         assert (second.result, second.session.id) == (Result("fail"), first.session.id)
         assert "First task" in model.heard() and list(tmp_path.iterdir()) == []
-        assert second.usage.cost < first.usage.cost

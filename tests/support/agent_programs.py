@@ -58,9 +58,7 @@ def _provider(name, url):
         settings = {"env": {"CLAUDE_CODE_MAX_RETRIES": "0"}}
         return {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": url}, {".claude/settings.json": json.dumps(settings)}
     if name == "codex":
-        provider = f'name = "scripted"\nbase_url = "{url}/v1"\nenv_key = "CODEX_API_KEY"\nstream_max_retries = 0\n'
-        settings = f'model = "scripted"\nmodel_provider = "scripted"\n[model_providers.scripted]\n{provider}'
-        return {"CODEX_API_KEY": KEY}, {".codex/config.toml": settings}
+        return {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{url}/v1"}, {}
     if name == "grok":
         model = (
             f'model = "scripted"\nbase_url = "{url}/v1"\nenv_key = "XAI_API_KEY"\napi_backend = "chat_completions"\n'

@@ -102,6 +102,8 @@ class Model:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
     def do_GET(self):
         if self.headers.get("Upgrade"):
             self._send(426, "{}")  # Codex then goes on without WebSockets

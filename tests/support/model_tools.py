@@ -32,6 +32,14 @@ class Codex(Tools):
         return [ToolCall("exec_command", {"cmd": command, "login": False, "yield_time_ms": 30_000})]
 
 
+class CodexCodeMode(Codex):
+    """What its own models get: one tool, which runs JavaScript that calls the others."""
+
+    def run(self, command):
+        [call] = super().run(command)
+        return [ToolCall("exec", f"text(await tools.{call.name}({json.dumps(call.arguments)}))")]
+
+
 class Grok(Tools):
     def write(self, path, content):
         return [ToolCall("write", {"file_path": path, "content": content})]
@@ -71,4 +79,5 @@ class MiniSwe(Tools):
 def offered(names):
     """Tell the agent by a tool that it has in every role."""
     signs = {"Read": Claude, "exec_command": Codex, "list_dir": Grok, "read": OpenCode, "list_directory": Gemini}
+    signs["exec"] = CodexCodeMode
     return next((tools for sign, tools in signs.items() if sign in names), MiniSwe)()

@@ -19,7 +19,7 @@ class Text:
 @dataclass
 class ToolCall:
     name: str
-    arguments: dict
+    arguments: dict | str
 
 
 @dataclass
@@ -126,7 +126,7 @@ class Responses:
         for item in body["input"]:
             if item.get("role") == "user":
                 yield from _texts(item["content"])
-            elif item.get("type") == "function_call":
+            elif item.get("type") in ("function_call", "custom_tool_call"):
                 yield CALLED
 
     @staticmethod
@@ -134,6 +134,8 @@ class Responses:
         if isinstance(reply, Text):
             content = [{"type": "output_text", "text": reply.text, "annotations": []}]
             item = {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}
+        elif isinstance(reply.arguments, str):
+            item = {"type": "custom_tool_call", "call_id": _id("call"), "name": reply.name, "input": reply.arguments}
         else:
             call = {"call_id": _id("call"), "name": reply.name, "arguments": json.dumps(reply.arguments)}
             item = {"type": "function_call", "id": _id("fc"), **call}

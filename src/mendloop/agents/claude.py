@@ -66,7 +66,7 @@ class Claude(Streaming[Event]):
     login_arguments = ("auth", "login")
     logins = (".claude/.credentials.json",)
     configuration = (".claude/settings.json",)
-    transcripts = (".claude/projects",)
+    transcripts = (".claude/projects/*/*.jsonl",)
     cumulative = ("cost",)
     how_to_answer = None
     switches: ClassVar = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}

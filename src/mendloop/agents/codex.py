@@ -75,7 +75,7 @@ class Codex(Streaming[Event]):
         ]
 
     def _sandbox(self, call: Call) -> str:
-        """Its sandbox is its permission check. Where it cannot start inside ours (macOS, or as root), ours stands in."""
+        """Its sandbox is its permission check. Where it cannot start inside ours (macOS, root), ours stands in."""
         if call.box and call.run([self.executable(), "sandbox", "--", "true"]).status != 0:
             return "danger-full-access"
         return "workspace-write" if call.edits else "read-only"

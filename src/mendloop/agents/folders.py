@@ -9,6 +9,7 @@ import shutil
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -40,14 +41,14 @@ def read_left(folder: Path, name: str) -> bytes | None:
 
 
 def clear(folder: Path, keep: Collection[str] = ()) -> None:
-    """Empty a folder but for these paths in it. No link survives on the way to them."""
+    """Empty a folder but for the paths that match these patterns. No link survives."""
     folder.chmod(stat.S_IRWXU)
     for entry in list(folder.iterdir()):
-        below = [path.removeprefix(f"{entry.name}/") for path in keep if path.startswith(f"{entry.name}/")]
-        if entry.is_symlink() or not (entry.name in keep or (below and entry.is_dir())):
+        below = [rest for first, _, rest in (path.partition("/") for path in keep) if fnmatch(entry.name, first)]
+        if entry.is_symlink() or not below or not (entry.is_dir() or "" in below):
             _remove(entry)
-        elif below:
-            clear(entry, below)
+        elif entry.is_dir():
+            clear(entry, [rest or "*" for rest in below])
 
 
 @contextmanager
@@ -55,10 +56,9 @@ def lend(own: Path, folder: Path, names: Collection[str], logins: Collection[str
     """Copy these paths of the persistent folder in, and afterwards take back the logins that were renewed."""
     for name in names:
         if (own / name).is_dir():
-            shutil.copytree(own / name, folder / name, ignore_dangling_symlinks=True, dirs_exist_ok=True)
-        elif (own / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(own / name, folder / name)
+            shutil.copytree(own / name, folder / name, copy_function=_supply, dirs_exist_ok=True)
+        else:
+            _supply(own / name, folder / name)
     lent = {name: (folder / name).read_bytes() for name in logins if (own / name).is_file()}
     try:
         yield
@@ -97,6 +97,13 @@ def remember_tokens(login: Path) -> None:
 
     with suppress(FileNotFoundError, msgspec.DecodeError):
         walk("", msgspec.json.decode(login.read_bytes()))
+
+
+def _supply(source: str | Path, target: str | Path) -> None:
+    """What is there already is the conversation's transcript, which is newer."""
+    if os.path.isfile(source) and not os.path.exists(target):
+        Path(target).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, target)
 
 
 def _accounts(login: bytes) -> set[str]:

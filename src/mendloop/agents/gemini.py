@@ -42,7 +42,7 @@ class Gemini(Streaming[Event]):
     login_arguments = ()  # it asks how to sign in when it starts
     logins = (".gemini/oauth_creds.json",)
     configuration = (".gemini/settings.json",)
-    transcripts = (".gemini/tmp",)
+    transcripts = (".gemini/tmp/*/chats", ".gemini/tmp/*/.project_root")
     set_aside = (".gemini",)  # it works only in a folder that it trusts, and then runs what that folder says
     switches: ClassVar = {"GEMINI_CLI_NO_RELAUNCH": "true"}
     event = Event
@@ -84,5 +84,7 @@ class Gemini(Streaming[Event]):
             report.add(event.stats.total_tokens if event.stats else None)
 
     def overhear(self, errors: str, report: Report) -> None:
-        if report.error and (statuses := re.findall(r"\b(?:status|code): (\d{3})\b", errors)):
+        if not report.activity and "authorization is required" in errors:
+            report.error = "it is not logged in"
+        elif report.error and (statuses := re.findall(r"\b(?:status|code): (\d{3})\b", errors)):
             report.error_status = int(statuses[-1])

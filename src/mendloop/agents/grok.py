@@ -11,6 +11,12 @@ from mendloop.agents.program import Program, option
 from mendloop.agents.report import Report
 from mendloop.agents.runner import Call
 
+# Tools that it would use without asking, and what would reach beyond the turn.
+_OFF = (
+    *("WEB_FETCH", "BACKEND_SEARCH", "IMAGE_GEN", "IMAGE_EDIT", "VIDEO_GEN", "FEEDBACK_ENABLED"),
+    *("ASK_USER_QUESTION", "SUBAGENTS", "WORKFLOWS", "MEMORY"),
+)
+
 
 class Grok(Program):
     name = "grok"
@@ -20,11 +26,12 @@ class Grok(Program):
     login_arguments = ("login",)
     logins = (".grok/auth.json",)
     configuration = (".grok/config.toml",)
-    transcripts = (".grok/sessions",)
+    transcripts = (".grok/sessions/*/*-*-*-*-*",)
     # Its hooks and servers wait for a trust that we never give, but a repository's permission rules do not.
     set_aside = (".grok", ".claude")
-    switches: ClassVar = {"GROK_DISABLE_AUTOUPDATER": "1", "GROK_MEMORY": "0", "GROK_SUBAGENTS": "0"}
+    switches: ClassVar = {"GROK_DISABLE_AUTOUPDATER": "1"} | {f"GROK_{feature}": "0" for feature in _OFF}
 
     def converse(self, call: Call) -> Report:
-        argv = [self.executable(), "agent", "--no-leader", *option("--model", self.settings.model), "stdio"]
+        model = option("--model", self.settings.model)
+        argv = [self.executable(), "--disable-web-search", "agent", "--no-leader", *model, "stdio"]
         return protocol.converse(call, argv, self.name)

@@ -55,7 +55,8 @@ class OpenCode(Streaming[Event]):
     login_arguments = ("auth", "login")
     logins = (f"{_DATA}/auth.json",)
     configuration = (".config/opencode/opencode.json",)
-    transcripts = tuple(f"{_DATA}/opencode.db{end}" for end in ("", "-wal", "-shm"))
+    transcripts = (f"{_DATA}/opencode.db*",)
+    set_aside = (".opencode", "opencode.json", "opencode.jsonc")  # it runs their plugins in spite of the switches
     switches: ClassVar = {
         f"OPENCODE_{switch}": "1"
         for switch in ("DISABLE_PROJECT_CONFIG", "PURE", "DISABLE_AUTOUPDATE", "DISABLE_LSP_DOWNLOAD")

@@ -14,8 +14,9 @@ from mendloop.kernel import secrets
 MAX_TEXT = 20_000
 _MAX_MESSAGE = 200_000
 
+_STATUS = re.compile(r"(?:status|code|error|http)\W{0,4}([45]\d\d)\b", re.IGNORECASE)
 _WAIT = re.compile(
-    r"(?:status|code|error|http)\W{0,4}(?:408|429|5\d\d)\b|rate.?limit|too many requests|overloaded|usage limit"
+    r"rate.?limit|too many requests|overloaded|usage limit"
     r"|hit your .{0,20}limit|resource.exhausted|unavailable|high demand|internal server error|bad gateway"
     r"|connection (?:error|refused|reset)|(?:unable to|cannot) connect|fetch failed|error sending request"
     r"|stream disconnected|timed out",
@@ -109,7 +110,8 @@ def one_line(text: str) -> str:
 
 def _failure(name: str, report: Report, turn: Turn[R]) -> tuple[Status, str] | None:
     if report.error is not None:
-        said, status = one_line(report.error), report.error_status
+        said, named = one_line(report.error), _STATUS.search(report.error)
+        status = report.error_status or (named and int(named[1]))
         passing = status in (408, 429) or status >= 500 if status else _WAIT.search(report.error)
         if passing and not _NO_MONEY.search(report.error):
             return "unavailable", f"The provider of {name} is limiting requests or is down ({said}); try again later."

@@ -90,7 +90,7 @@ class Runner(ABC):
     configuration: ClassVar[tuple[str, ...]] = ()
     """What the owner may put in its persistent folder."""
     transcripts: ClassVar[tuple[str, ...]] = ()
-    """What it needs to resume a conversation."""
+    """Patterns for what it needs to resume a conversation, and no more: memories and approvals lie close by."""
     set_aside: ClassVar[tuple[str, ...]] = ()
     """Settings at the top of a repository that it would run, and cannot be told to ignore."""
     cumulative: ClassVar[tuple[str, ...]] = ()
@@ -117,7 +117,7 @@ class Runner(ABC):
         started = time.monotonic()
         session = turn.session if turn.session and turn.session.agent == self.name else None
         folder = home.folder("cache", f"{turn.tree} {self.name} {turn.role}")
-        if not any((folder / name).exists() for name in self.transcripts):
+        if not any(any(folder.glob(pattern)) for pattern in self.transcripts):
             session = None
         call = self._prepare(turn, folder, sandbox, progress)
         began = call.prompt.stat().st_mtime  # the file system's clock, which can lag behind ours
