@@ -37,7 +37,6 @@ class Repository(RepoName, kw_only=True):
     archived: bool = False
     empty: bool = False
     permissions: Permissions | None = None
-    parent: RepoName | None = None
 
 
 class Posted(Struct, kw_only=True):
