@@ -1,6 +1,6 @@
 """What became of each issue: one card for it, whether mendloop follows it or a caller has only reported on it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import msgspec
@@ -12,7 +12,7 @@ from mendloop.forges.model import RepoRef
 from mendloop.kernel import goals
 from mendloop.kernel.store import Store
 from mendloop.proof.paths import is_test
-from mendloop.report.supplied import ISSUES, PROVEN, PULLS, Delivery, IssueRow, PullRow
+from mendloop.report.supplied import ISSUES, PROVEN, PULLS, Delivery, IssueRow, PullRow, pull_url
 
 Validation = Literal["passed", "failed", "partial", "not_run", "unverified", "declared", "unknown"]
 
@@ -146,7 +146,7 @@ def from_rows(store: Store, issue: IssueRow | None, pull: PullRow | None) -> Out
         repo=first.repo.slug,
         title=first.title or rows[-1].title,
         supplied=True,
-        created_at=min(row.created_at for row in rows),
+        created_at=min((row.created_at for row in rows if row.created_at), default=0),
         updated_at=max(row.updated_at for row in rows),
     )
     if (number := key.rpartition("#")[2]).isdigit():
@@ -159,6 +159,12 @@ def from_rows(store: Store, issue: IssueRow | None, pull: PullRow | None) -> Out
         _add_delivery(store, card, issue.delivery)
     card.next_action = _NEXT_ACTIONS.get(card.stage, card.next_action)
     return _complete(card, bool(issue and issue.context and issue.context.status == "grounded"))
+
+
+def standing(pulls: Iterable[PullRow]) -> dict[tuple[str, str], PullRow]:
+    """The pull request of each goal and issue: the merged one, else the open one, else the latest."""
+    ranked = sorted(pulls, key=lambda row: (("closed", "open", "merged").index(row.facts.state), row.created_at))
+    return {(row.goal, row.issue or row.subject): row for row in ranked}
 
 
 def _cases(store: Store, where: str, *parameters: str) -> Iterator[Outcome]:
@@ -209,9 +215,7 @@ def _supplied(store: Store, goal: str | None) -> Iterator[Outcome]:
     for found in DISCOVERIES.all(store, goal).values():
         if (found.goal, found.subject) not in issues:
             yield _from_discovery(found)
-    # Of several pull requests for one issue, the merged one stands, else the open one, else the latest.
-    ranked = sorted(PULLS.all(store, goal).values(), key=lambda p: ("com".index(p.facts.state[0]), p.created_at))
-    pulls = {(row.goal, row.issue or row.subject): row for row in ranked}
+    pulls = standing(PULLS.all(store, goal).values())
     for key in issues.keys() | pulls.keys():
         yield from_rows(store, issues.get(key), pulls.get(key))
 
@@ -245,7 +249,7 @@ def _add_issue(card: Outcome, row: IssueRow) -> None:
 
 def _add_pull(card: Outcome, row: PullRow) -> None:
     facts, decision = row.facts, lifecycle.decide(row.facts)
-    card.pull, card.pull_url = row.number, row.repo.url + f"/pull{'s' * (row.repo.kind == 'gitea')}/{row.number}"
+    card.pull, card.pull_url = row.number, pull_url(row.repo, row.number)
     card.stage = "monitoring" if facts.state == "open" else facts.state
     card.checks, card.commit, card.pull_opened_at, card.ended_at = facts.ci, row.head, row.opened_at, row.ended_at
     card.review = "changes_requested" if facts.changes_requested else "approved" if facts.approved else "unknown"

@@ -109,6 +109,10 @@ PROVEN = Records("proven_commit", str)
 """For each commit that mendloop proved outside a case, its base. Nothing that a caller says gets in here."""
 
 
+def pull_url(repo: RepoRef, number: int | None) -> str:
+    return f"{repo.url}/{'pulls' if repo.kind == 'gitea' else 'pull'}/{number}"
+
+
 def find(store: Store, rows: Records[R], goal: str, subject: str) -> R | None:
     return rows.get(store, f"{subject} {goal}")
 

@@ -1,0 +1,180 @@
+"""Checking a branch of the caller's own clone: the proof, the bounds and the content scan."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+
+from mendloop.fix import branches
+from mendloop.fix.model import Case, Options
+from mendloop.fix.work import NoSandboxError, Work
+from mendloop.forges import address
+from mendloop.git import push
+from mendloop.git.mirror import Mirror
+from mendloop.git.remote import Remote
+from mendloop.git.repo import Repo
+from mendloop.host.steps.target import Said, Target, line, writing
+from mendloop.kernel import goals, locks, scan
+from mendloop.kernel.effect import Content
+from mendloop.kernel.errors import PersonNeededError, UsageError
+from mendloop.kernel.home import file_name
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.store import Store
+from mendloop.proof import bounds
+from mendloop.report.supplied import PROVEN
+
+if TYPE_CHECKING:
+    from mendloop.proof.prover import Prover
+
+_MOST_SHOWN = 10
+_SIGNATURE = re.compile(r"^([\w-]+-by:.*)<[^<>\s]+>\s*$", re.IGNORECASE | re.MULTILINE)
+
+
+class Verdict(Struct, frozen=True):
+    verdict: str
+    summary: str
+    fail_to_pass: list[str]
+
+
+class Checked(Said, kw_only=True):
+    ok: bool
+    base: str
+    head: str
+    branch: str | None = None
+    proof: Verdict | None = None
+    changed_files: Sequence[str] = ()
+    breaches: Sequence[str] = ()
+    findings: Sequence[str] = ()
+
+
+def premerge(
+    store: Store,
+    clone: Repo,
+    progress: Progress,
+    *,
+    goal: str | None = None,
+    base_ref: str | None = None,
+    head_ref: str = "HEAD",
+    test_command: str | None = None,
+) -> Checked:
+    """Only a proof by the repository's or the operator's own test command is remembered."""
+    tip, head = _resolve(clone, base_ref or _default_base(clone)), _resolve(clone, head_ref)
+    if clone.attempt("merge-base", tip, head).returncode:
+        raise UsageError("The branch shares no history with its base here; fetch the whole history and try again.")
+    base = clone.merge_base(tip, head)
+    if base == head:
+        raise UsageError("The branch has no commit that its base lacks; commit the change, or give --base-ref.")
+    work = _work(store, clone, goal, tip, test_command, progress)
+    with locks.hold(store.home, work.case.id):
+        mirror = work.mirror
+        mirror.fetch(Remote(str(clone.path)), head)
+        changes = mirror.changes(base, head)
+        breaches = bounds.breaches(changes, work.repository_settings.section("bounds", bounds.BoundsSettings))
+        findings = scan.scan(_unsigned(push.Leaving(mirror, head, [tip])), push.holder(mirror, tip))
+        proof = _prover(work).prove(base, head).proof
+    changed = proof.verdict == "proven" and not test_command and PROVEN.put(store, head, base)
+    ok = proof.verdict == "proven" and not (breaches or findings)
+    dirty = head == clone.resolve("HEAD") and clone.attempt("diff", "--quiet", "--no-ext-diff", "HEAD").returncode
+    again = ("--repo-path", str(clone.path), "--base-ref", base_ref or _default_base(clone), "--head-ref", head_ref)
+    return Checked(
+        ok=ok,
+        base=base,
+        head=head,
+        proof=Verdict(proof.verdict, proof.summary, proof.fail_to_pass[:_MOST_SHOWN]),
+        changed_files=[change.path for change in changes[:_MOST_SHOWN]],
+        breaches=breaches,
+        findings=[str(finding) for finding in findings[:_MOST_SHOWN]],
+        changed=changed,
+        notes=[*proof.notes[:3], *["Uncommitted changes were not checked."] * bool(dirty)],
+        next=line("status") if ok else line("canary", "premerge", "--from-git-diff", *again),
+    )
+
+
+def claim(
+    store: Store,
+    target: Target,
+    clone: Repo,
+    progress: Progress,
+    *,
+    base_branch: str | None = None,
+    issue_branch: str | None = None,
+    validation_command: str | None = None,
+    execute: bool = False,
+) -> Checked:
+    """Make the issue's branch, or check the one that is there. The caller's checkout is never switched."""
+    base_ref = base_branch or _default_base(clone)
+    base = _resolve(clone, base_ref)
+    work = _work(store, clone, target.goal, base, validation_command, progress)
+    work.case.id = target.subject
+    branch = issue_branch or branches.free_name(work, ())
+    work.mirror.check_branch_name(branch)
+    head = clone.resolve(f"refs/heads/{branch}")
+    flags = ["--repo-path", str(clone.path), "--base-branch", base_ref, "--issue-branch", branch]
+    flags += ["--validation-command", validation_command] if validation_command else []
+    again = target.command("caller-repo-branch", *flags, "--execute")
+    answer = Checked(ok=True, base=base, head=head or base, next=again)
+    with writing(store, target):
+        if execute and head is None:
+            clone.run("branch", "--no-track", "--", branch, base)
+    if not execute:
+        answer.notes.append(f"With --execute, the branch is {'checked' if head else 'made'}.")
+    elif head is None or clone.is_ancestor(head, base):
+        baseline = _prover(work).baseline(base)
+        answer.ok, answer.changed = not baseline.problem, head is None
+        state = baseline.problem or f"On the base, {len(baseline.failing)} tests fail."
+        answer.notes += [state, f"Commit the fix and its test on {branch}."]
+    else:
+        refs = {"base_ref": base_ref, "head_ref": f"refs/heads/{branch}", "test_command": validation_command}
+        answer = premerge(store, clone, progress, goal=target.goal, **refs)  # type: ignore[arg-type]
+        answer.notes += ["A run of the caller's own command is not kept as a proof."] * bool(validation_command)
+        evidence = ("--repo-path", str(clone.path), "--repository-ref", f"refs/heads/{branch}")
+        recording = target.command(
+            "outcome", *evidence, "--delivery-evidence-json", "FILE", "--write-delivery-evidence"
+        )
+        answer.next = recording if answer.ok else again
+    return msgspec.structs.replace(answer, goal=target.goal, subject=target.subject, branch=branch)
+
+
+def _work(store: Store, clone: Repo, goal: str | None, base: str, command: str | None, progress: Progress) -> Work:
+    """A case that is never saved, so that settings, sandbox and prover are just those of a real one."""
+    repo, local = address.origin(clone.path), f"local/{file_name(str(clone.path), clone.path.name)}"
+    name = goals.repository_name(store, repo.slug, repo.server, reserve=False) if repo else local
+    work = Work(store, Case(id=f"{local}#branch", goal=goal or name, title="", repo=repo, base=base), progress)
+    work.options = Options(test_command=command, repo_path=str(clone.path))
+    work.mirror = Mirror(store.home, str(clone.path))
+    work.mirror.fetch(Remote(str(clone.path)), base)
+    return work
+
+
+def _prover(work: Work) -> "Prover":
+    try:
+        return work.prover
+    except NoSandboxError as error:
+        grant = line("grant", "add", "unsandboxed", "--to", work.case.goal)
+        raise PersonNeededError(f"{error} Or the operator can allow running without one: `{grant}`.") from None
+
+
+def _unsigned(leaving: push.Leaving) -> Iterator[Content]:
+    """People sign their commits with an address on purpose."""
+    for content in leaving:
+        yield msgspec.structs.replace(content, text=_SIGNATURE.sub(r"\1", content.text)) if content.prose else content
+
+
+def _default_base(clone: Repo) -> str:
+    """In CI, the branch that the pull request is for."""
+    target = os.environ.get("GITHUB_BASE_REF")
+    names = (
+        (f"origin/{target}", target) if target else ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+    )
+    if found := next(filter(clone.resolve, names), None):
+        return found
+    raise UsageError(f"The clone has no {target or 'main'} branch; fetch it, or name the base.")
+
+
+def _resolve(clone: Repo, ref: str) -> str:
+    if commit := clone.resolve(ref):
+        return commit
+    raise UsageError(f"There is no commit `{ref}` in {clone.path}; fetch it, or name another.")

@@ -1,0 +1,70 @@
+"""Choose the one route of an issue from what the caller has seen."""
+
+import msgspec
+from msgspec import Struct
+
+from mendloop.fix import feasibility
+from mendloop.host.steps import context, public
+from mendloop.host.steps.context import Recalled
+from mendloop.host.steps.target import Said, Target, followed_as, issue_row, left_alone, record
+from mendloop.kernel.store import Store
+from mendloop.report.supplied import Context, Feasibility
+
+
+class Seen(Struct, frozen=True, kw_only=True):
+    reproduction_status: str
+    scope_class: str
+    reproduction_label: str | None = None
+    validation_label: str | None = None
+    comment_value: str = "none"
+
+
+class Routed(Said, kw_only=True):
+    route: str
+    reason: str
+    reproduction_status: str
+    context: str
+    memory: Recalled | None
+    supplied: bool = True
+
+
+def choose(store: Store, target: Target, seen: Seen, grounds: context.Grounds) -> Routed:
+    reproduction = public.text(seen.reproduction_label, "--reproduction-label")
+    validation = public.text(seen.validation_label, "--validation-label")
+    row = issue_row(store, target)
+    found, memory = context.gather(store, target, grounds, f"{row.title}\n{reproduction}\n{validation}")
+    held = row.preflight if row.preflight and row.preflight.route != "proceed" else None
+    route = feasibility.route(
+        seen.reproduction_status,
+        seen.scope_class,
+        named=bool(reproduction and validation) and not held,
+        worth_a_comment=seen.comment_value != "none" or bool(held and held.route == "comment_only"),
+    )
+    decided = Feasibility(
+        route=route,
+        reproduction_status=seen.reproduction_status,
+        reproduction_label=reproduction,
+        scope_class=seen.scope_class,
+        validation_label=validation,
+    )
+    changed = record(store, target, feasibility=decided, context=found)
+    case = followed_as(store, target)
+    otherwise = target.command("workflow-plan" if held and not held.route else "outcome")
+    return Routed(
+        goal=target.goal,
+        subject=target.subject,
+        route=route,
+        reason=f"The preflight did not admit it. {held.reason}" if held else _reason(decided),
+        reproduction_status=seen.reproduction_status,
+        context=(found or Context()).status,
+        memory=memory,
+        changed=changed,
+        notes=[left_alone(case)] if case else [],
+        next=target.start() if route == "fix_pr" else otherwise,
+    )
+
+
+def _reason(decided: Feasibility) -> str:
+    said = f"Its reproduction is {decided.reproduction_status} and its scope {decided.scope_class}"
+    unnamed = [name for name, label in msgspec.structs.asdict(decided).items() if name.endswith("label") and not label]
+    return said + "".join(f"; --{name.replace('_', '-')} is missing" for name in unnamed) + "."

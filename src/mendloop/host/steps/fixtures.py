@@ -1,0 +1,42 @@
+"""The demo's project as a self-test: a test fails before a small patch and passes after."""
+
+import tempfile
+from pathlib import Path
+
+from mendloop.fix.demo import fixture
+from mendloop.fix.model import Case
+from mendloop.fix.work import Work
+from mendloop.git.repo import Repo
+from mendloop.host.steps.branch import Checked, Verdict
+from mendloop.host.steps.target import line
+from mendloop.kernel.home import Home
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.store import Store
+
+
+def run(progress: Progress, *, on_branch: bool) -> Checked:
+    """With `on_branch`, the project's repository must also hold the proven commit on a branch of its own."""
+    with tempfile.TemporaryDirectory(prefix="mendloop-fixture-", ignore_cleanup_errors=True) as scratch:
+        store = Store(Home(Path(scratch, "state")))
+        try:
+            case = fixture.run(store, Path(scratch), progress)
+            delivered = not on_branch or _is_on_branch(store, case)
+        finally:
+            store.close()
+    proof = case.proof
+    ok = bool(proof and proof.verdict == "proven") and delivered
+    return Checked(
+        ok=ok,
+        base=case.base,
+        head=case.head or case.base,
+        branch=case.branch if on_branch else None,
+        proof=Verdict(proof.verdict, proof.summary, proof.fail_to_pass) if proof else None,
+        changed_files=case.files,
+        notes=["The agent was a scripted stand-in.", *([] if ok else [case.detail])],
+        next=line("step", "start", "ISSUE_URL") if ok else line("doctor"),
+    )
+
+
+def _is_on_branch(store: Store, case: Case) -> bool:
+    project = Repo(Path(Work(store, case, Progress()).origin.url))
+    return (project.resolve("HEAD"), project.resolve(f"refs/heads/{case.branch}")) == (case.base, case.head)

@@ -1,0 +1,154 @@
+"""Turning a defect that a caller found, or those that wait in a goal, into public issues."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from mendloop.fix import discovery
+from mendloop.fix.discovery import DISCOVERIES, Discovery
+from mendloop.fix.results import Defect
+from mendloop.forges import marks
+from mendloop.forges.base import Forge
+from mendloop.forges.connect import connect
+from mendloop.host.steps import public
+from mendloop.host.steps.target import Said, Target, followed_as, left_alone, line, locate, writing
+from mendloop.kernel import door, goals, grants
+from mendloop.kernel.errors import UsageError
+from mendloop.kernel.inputs import read_json
+from mendloop.kernel.store import Store
+from mendloop.report import supplied
+from mendloop.report.supplied import PULLS, PullRow
+
+_MOST_AT_ONCE = 5
+_Words = Annotated[str, Meta(pattern=r"\w")]
+
+
+class Promotion(Struct, frozen=True):
+    subject: str
+    title: str
+    status: Literal["preview", "created", "reused"]
+    url: str | None
+
+
+class Promoted(Said, kw_only=True):
+    defects: list[Promotion]
+
+
+class _Search(Struct, frozen=True, forbid_unknown_fields=True):
+    searched_states: list[str]
+    decision: Literal["reuse_existing", "no_equivalent_found"]
+    candidate_issue_urls: list[str] = []
+    canonical_issue_url: str | None = None
+    query_summary: str = ""
+    decision_summary: str = ""
+    schema_version: str = ""
+
+    def __post_init__(self) -> None:
+        if not {"open", "closed"} <= {state.lower() for state in self.searched_states}:
+            raise ValueError("`searched_states` must hold open and closed")
+        if (self.decision == "reuse_existing") != bool(self.canonical_issue_url):
+            raise ValueError("`canonical_issue_url` and the decision reuse_existing go together")
+        if self.canonical_issue_url not in (None, "", *self.candidate_issue_urls):
+            raise ValueError("`canonical_issue_url` must be one of `candidate_issue_urls`")
+
+
+class _Input(Struct, frozen=True, forbid_unknown_fields=True):
+    repo: str
+    source_issue_ref: Annotated[str, Meta(pattern="^discovered")]
+    title: _Words
+    problem_summary: _Words
+    reproduction_summary: _Words
+    repository_revision: _Words
+    expected_behavior: str = ""
+    validation_summary: str = ""
+    evidence_refs: list[str] = []
+    pr_url: str | None = None
+    duplicate_search: _Search | None = None
+    schema_version: str = ""
+
+
+def promote(store: Store, promotion_json: str, goal: str | None, clone: Path | None, execute: bool) -> Promoted:
+    """mendloop searches too, whatever the caller has found. Without `execute`, only the placeholder is made."""
+    given = read_json(promotion_json, _Input, "--promotion-json")
+    target = locate(store, repo=given.repo, ref=given.source_issue_ref, goal=goal, clone=clone)
+    search = given.duplicate_search or _Search(["open", "closed"], "no_equivalent_found")
+    others = [target.other(url, "`candidate_issue_urls`").number or 0 for url in search.candidate_issue_urls]
+    same = target.other(search.canonical_issue_url, "`canonical_issue_url`") if search.canonical_issue_url else None
+    pull = target.other(given.pr_url, "`pr_url`", pull=True) if given.pr_url else None
+    defect, before = _defect(target, given), DISCOVERIES.get(store, target.subject)
+    with writing(store, target):
+        found = discovery.hold(store, target.goal, target.repo, target.subject, defect, given.repository_revision)
+    notes = []
+    if execute:
+        forge = connect(target.repo)
+        existing = forge.issue(same.number or 0) if same and not found.number else None
+        if existing and existing.is_pull:
+            raise UsageError("`canonical_issue_url` is a pull request; name an issue.")
+        found = _publish(store, forge, found, same=existing, others=others)
+        notes = _link(store, forge, found, pull) if pull else []
+    answer = _answer(store, target.goal, [found], ("--promotion-json", "FILE"))
+    return msgspec.structs.replace(answer, changed=found != before, notes=answer.notes + notes)
+
+
+def promote_waiting(store: Store, goal: str, execute: bool) -> Promoted:
+    """The goal's placeholders, such as those that our own turns left for lack of a grant."""
+    goal = goals.ensure(store, goal).id
+    waiting = [found for found in DISCOVERIES.all(store, goal).values() if not found.number]
+    batch = [_publish(store, connect(one.repo), one) if execute else one for one in waiting[:_MOST_AT_ONCE]]
+    answer = _answer(store, goal, batch, ())
+    if len(waiting) > len(batch):
+        answer.notes.append(f"{len(waiting) - len(batch)} more are waiting.")
+    return msgspec.structs.replace(answer, changed=execute and bool(batch))
+
+
+def _defect(target: Target, given: _Input) -> Defect:
+    evidence = ", ".join(public.reference(ref, "evidence_refs", target.repo.server) for ref in given.evidence_refs)
+    more = {"Validation": given.validation_summary, "Evidence": evidence}
+    steps = "\n\n".join([given.reproduction_summary, *(f"{name}: {text}" for name, text in more.items() if text)])
+    return Defect(given.title, given.problem_summary, steps, given.expected_behavior)
+
+
+def _publish(store: Store, forge: Forge, found: Discovery, **searched: object) -> Discovery:
+    def move_rows(done: Discovery) -> None:
+        supplied.renumber(store, done.goal, done.placeholder, done.subject, done.number or 0)
+
+    send = partial(door.send, store, found.goal, found.found_in or found.placeholder)
+    return discovery.publish(store, forge, found, send, also=move_rows, **searched)  # type: ignore[arg-type]
+
+
+def _link(store: Store, forge: Forge, found: Discovery, target: Target) -> list[str]:
+    """Have the caller's pull request name the issue, and say what kept it from closing it."""
+    if case := followed_as(store, target):
+        return [left_alone(case)]
+    pull = forge.pull(target.number or 0)
+    with store.transaction():
+        new = PullRow(subject=target.subject, goal=target.goal, repo=target.repo, number=pull.number)
+        known = supplied.find(store, PULLS, target.goal, target.subject)
+        row = known or msgspec.structs.replace(new, facts=msgspec.structs.replace(new.facts, state=pull.state))
+        supplied.save(store, PULLS, msgspec.structs.replace(row, issue=row.issue or found.subject))
+    if found.number in marks.closes(pull.body, target.repo):
+        return []
+    if pull.author.lower() != forge.me().lower() or pull.base_branch != forge.repository().default_branch:
+        return [f"{pull.url} is someone else's, or is not for the default branch, so its text was left as it is."]
+    body = f"{pull.body.rstrip()}\n\nFixes #{found.number}"
+    door.send(store, target.goal, target.subject, forge.edit_pull(pull.number, f"closes {found.number}", body))
+    closes = found.number in forge.closing_issues(pull.number)
+    return [] if closes else [f"The forge does not show yet that {pull.url} closes the issue."]
+
+
+def _answer(store: Store, goal: str, found: list[Discovery], flags: tuple[str, ...]) -> Promoted:
+    defects = [
+        Promotion(one.subject, one.title, "reused" if one.reused else "created" if one.number else "preview", one.url)
+        for one in found
+    ]
+    answer = Promoted(goal=goal, defects=defects, next=line("quota", "should-run", "--goal-id", goal))
+    if found and found[0].url:
+        answer.next = line("step", "start", found[0].url, "--goal-id", goal)
+    elif found:
+        answer.next = line("issue-fix", "promote-discovered-issue", "--goal-id", goal, *flags, "--execute")
+        if grants.missing(store, goal, found[0].found_in or found[0].placeholder, ["issue"]):
+            answer.notes.append("Opening an issue needs the grant `issue`, which only the operator can give.")
+    return answer

@@ -1,0 +1,39 @@
+"""What a caller says ends up on boards and in chat, so it must be fit for anyone to read."""
+
+import re
+
+from mendloop.kernel import words
+from mendloop.kernel.errors import UsageError
+
+# Short words with no `=`, `:`, `@` or `/` hold nothing that the scan looks for, and loading the scan is slow.
+_PLAIN = r"(?:\w{1,16}(?:[ ,.;]+|$))*"
+_HOST = r"(?!.*\.(?:local|internal|lan|localhost)\b)(?:[a-z0-9-]+\.)+[a-z]{2,}"
+
+
+def text(given: str | None, field: str, limit: int = 400) -> str:
+    line = " ".join(words.text(given or "", f"`{field}`", required=False).split())
+    if len(line) > limit:
+        raise UsageError(f"`{field}` is longer than {limit} characters; shorten it.")
+    if not re.fullmatch(_PLAIN, line):
+        from mendloop.kernel import scan
+        from mendloop.kernel.effect import Content
+
+        for finding in scan.scan([Content(field, line)]):
+            raise UsageError(f"`{field}` holds {finding.kind}; leave that out.")
+    return line
+
+
+def path(given: str, field: str) -> str:
+    name = given.strip().replace("\\", "/").removeprefix("./")
+    if not name or len(name) > 1000 or re.match(r"[/~]|\w+:", name) or ".." in name.split("/"):
+        raise UsageError(f"`{field}` takes paths inside the repository; correct it.")
+    return words.text(name, f"`{field}`")
+
+
+def reference(given: str, field: str, server: str) -> str:
+    """A path in the repository, a page of its own forge, or a public https URL."""
+    if "://" not in given:
+        return path(given, field)
+    if not re.fullmatch(rf"(?:{re.escape(server)}|https://{_HOST})(?:[/#?]\S*)?", given.strip(), re.IGNORECASE):
+        raise UsageError(f"`{field}` takes a path inside the repository or a public https URL; correct it.")
+    return text(given, field, 1000)

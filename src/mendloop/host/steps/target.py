@@ -1,0 +1,159 @@
+"""Which issue or pull request a step is about, and what every step answers."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from mendloop.forges import address
+from mendloop.forges.model import RepoRef
+from mendloop.kernel import goals
+from mendloop.kernel.errors import UsageError
+from mendloop.kernel.store import Store
+from mendloop.report import supplied
+from mendloop.report.supplied import ISSUES, IssueRow
+
+
+class Said(Struct, kw_only=True):
+    goal: str | None = None
+    subject: str | None = None
+    changed: bool = False
+    notes: list[str] = []
+    next: str
+
+
+class Target(Struct, frozen=True):
+    goal: str
+    repo: RepoRef
+    name: str
+    """The repository, as the names of its cases begin."""
+    ref: str
+    """`123`, `pull_456` or `discovered-x`."""
+
+    @property
+    def subject(self) -> str:
+        return f"{self.name}#{self.ref}".lower()
+
+    @property
+    def number(self) -> int | None:
+        digits = self.ref.removeprefix("pull_")
+        return int(digits) if digits.isdigit() else None
+
+    @property
+    def url(self) -> str:
+        if self.ref.startswith("pull_"):
+            return supplied.pull_url(self.repo, self.number)
+        return f"{self.repo.url}/issues/{self.ref}"
+
+    def other(self, given: str, option: str, *, pull: bool = False) -> "Target":
+        """Another issue or pull request of the same repository."""
+        ref = _short_ref(given, pull)
+        if ref is None and ("/" in given and (where := address.parse(given)).number):
+            if where.repo.slug.lower() != self.repo.slug.lower() or (where.is_pull and not pull):
+                raise UsageError(f"{option} names no {_noun(pull)} of {self.repo.slug}; correct it.")
+            ref = _short_ref(str(where.number), pull)
+        if ref is None:
+            raise UsageError(f"{option} names no {_noun(pull)}; write it as `#123`, or give its URL.")
+        return msgspec.structs.replace(self, ref=ref)
+
+    def command(self, step: str, *flags: str) -> str:
+        where = ("--url", self.url) if self.number else ("--repo", self.repo.url, "--issue-ref", self.ref)
+        return line("issue-fix", step, *where, "--goal-id", self.goal, *flags)
+
+    def start(self) -> str:
+        """The command that goes on to a real fix."""
+        if self.number is None:
+            return line("issue-fix", "promote-discovered-issue", "--goal-id", self.goal, "--promotion-json", "FILE")
+        return line("step", "start", self.url, *(("--goal-id", self.goal) if self.goal != self.name.lower() else ()))
+
+
+class _Followed(Struct):
+    id: str
+    repo: RepoRef | None = None
+
+
+def locate(
+    store: Store,
+    url: str | None = None,
+    *,
+    repo: str | None = None,
+    ref: str | None = None,
+    goal: str | None = None,
+    clone: Path | None = None,
+    pull: bool = False,
+) -> Target:
+    """From a URL, or from a repository and a reference. It needs no network, and writes nothing."""
+    given = url or repo or ref or ""
+    if not (url or repo) and (not given or _short_ref(given, pull)):
+        origin = address.origin(clone or Path())
+        if origin is None:
+            raise UsageError(f"No {_noun(pull)} is named; give its --url.")
+        given = origin.url
+    where = address.parse(given, clone or (Path() if given.startswith("#") else None))
+    found, name = _known_as(store, where.repo, by_name_alone=bool(re.fullmatch(rf"{goals.REPO}(#\d+)?", given)))
+    target = Target(goals.name(goal or name), found, name, "")
+    if where.number:
+        return target.other(given if "://" in given else str(where.number), "--url", pull=pull)
+    return target.other(ref or "", "--url" if url else "--pr-ref" if pull else "--issue-ref", pull=pull)
+
+
+def issue_row(store: Store, target: Target) -> IssueRow:
+    known = supplied.find(store, ISSUES, target.goal, target.subject)
+    return known or IssueRow(subject=target.subject, goal=target.goal, repo=target.repo, number=target.number)
+
+
+def record(store: Store, target: Target, **parts: Any) -> bool:
+    """Set those parts of the issue's row that are given, and say whether that changed it."""
+    with writing(store, target):
+        given = {name: part for name, part in parts.items() if part}
+        return supplied.save(store, ISSUES, msgspec.structs.replace(issue_row(store, target), **given))
+
+
+@contextmanager
+def writing(store: Store, target: Target) -> Iterator[None]:
+    with store.transaction():
+        goals.repository_name(store, target.repo.slug, target.repo.server, reserve=True)
+        goals.ensure(store, target.goal, repo=target.repo.slug)
+        yield
+
+
+def followed_as(store: Store, target: Target) -> str | None:
+    """The case under which mendloop itself follows this. Loading `fix.cases` would slow the quickest steps."""
+    if not target.ref.startswith("pull_"):
+        return store.value("SELECT id FROM cases WHERE key = ?", target.subject)  # type: ignore[no-any-return]
+    rows = store.rows("SELECT data FROM cases WHERE repo = ? AND pull = ?", target.repo.slug.lower(), target.number)
+    found = (msgspec.json.decode(data, type=_Followed) for (data,) in rows)
+    return next((case.id for case in found if case.repo and case.repo.server == target.repo.server), None)
+
+
+def left_alone(case: str) -> str:
+    return f"mendloop itself follows {case}, and what is said here does not change that case."
+
+
+def line(*arguments: str) -> str:
+    return shlex.join(("mendloop", *arguments))
+
+
+def _known_as(store: Store, repo: RepoRef, by_name_alone: bool) -> tuple[RepoRef, str]:
+    """A bare `owner/repo` means the repository that has that name here, whichever forge is the default."""
+    others = [RepoRef(kind, server, repo.owner, repo.name) for kind, server in address.servers() if by_name_alone]
+    names = [(each, goals.repository_name(store, each.slug, each.server, reserve=False)) for each in (repo, *others)]
+    return next((pair for pair in names if pair[1] == repo.slug), names[0])
+
+
+def _short_ref(given: str, pull: bool) -> str | None:
+    text = given.strip().lower()
+    if not pull and re.fullmatch(r"discovered[\w.-]{0,80}", text, re.ASCII):
+        return text
+    word = "pulls?|pr" if pull else "issues?"
+    match = re.fullmatch(rf"(?:(?:{word})[ _/-]?)?#?0*([1-9][0-9]{{0,8}})", text)
+    return f"{'pull_' * pull}{match[1]}" if match else None
+
+
+def _noun(pull: bool) -> str:
+    return "pull request" if pull else "issue"
