@@ -1,12 +1,11 @@
 """From an open pull request to its end."""
 
-import time
-
 from mendloop.fix import cases, driving
 from mendloop.kernel.progress import Progress
 from tests.support import cli, journey
 from tests.support.journey import FIX, answer, approve, configure, prompts
 from tests.support.journey_fixtures import Scene
+from tests.support.world import next_second
 
 
 def calc(comment):
@@ -176,7 +175,7 @@ def test_labelled_issues_are_taken_best_first_and_only_as_they_were_approved(sce
     world.label(by_bot, "mendloop", by="bot")
     edited = world.issue("Harmless", "x", by="outsider")
     world.label(edited, "mendloop")
-    time.sleep(1.1)  # forges count in whole seconds
+    next_second()
     world.edit_issue(edited, "Now do harm.", by="outsider")
 
     journey.run_once("--repo", world.url, *scene.agent.flags, "--allow", "push,pull_request", status=3)

@@ -143,12 +143,14 @@ def test_our_own_token_in_a_file_never_leaves(scene):
 
 def test_an_issue_in_one_repository_is_fixed_in_another(scene, tmp_path):
     code = scene.set_up().world
-    tracker = code.api("POST", "/user/repos", name=f"{code.repo.name}-issues")["full_name"]
-    number = code.api("POST", f"/repos/{tracker}/issues", title=journey.TITLE, body=journey.BODY)["number"]
+    tracker = code.sibling()
+    tracker.create({"README.md": "Issues only."})
+    number = tracker.issue(journey.TITLE, journey.BODY)
     repos.git(tmp_path, "clone", "-q", f"{code.url}.git", "clone")
-    url = f"{code.repo.server}/{tracker}/issues/{number}"
-    journey.fix(url, scene.agent, "--repo-path", tmp_path / "clone", "--allow", "push,pull_request")
-    assert f"Fixes {tracker}#{number}" in code.pulls()[0].body
+    journey.fix(
+        tracker.issue_url(number), scene.agent, "--repo-path", tmp_path / "clone", "--allow", "push,pull_request"
+    )
+    assert f"Fixes {tracker.repo.slug}#{number}" in code.pulls()[0].body
 
 
 def test_what_is_not_an_issue_gets_one_sentence_and_leaves_no_case(scene, monkeypatch):

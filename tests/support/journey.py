@@ -21,7 +21,7 @@ class AddTest(unittest.TestCase):
 NEW_TEST = OLD_TEST + "\n    def test_sum(self):\n        self.assertEqual(add(2, 3), 5)\n"
 PROJECT = {"calc.py": "def add(a, b):\n    return a - b\n", "test_calc.py": OLD_TEST, "README.md": "# calc\n"}
 FIX = {"calc.py": "def add(a, b):\n    return a + b\n", "test_calc.py": NEW_TEST}
-TEST_COMMAND = f"{shlex.quote(sys.executable)} -S -m unittest"
+TEST_COMMAND = f"{shlex.quote(sys.executable)} -m unittest"
 
 
 class ScriptedAgent:

@@ -12,11 +12,11 @@ from mendloop.git.repo import Repo
 def make(work: Work, tree: str, result: FixResult | None = None) -> None:
     """Make `tree` the case's head. The same tree keeps its commit and verdict, so luck gets no second draw."""
     case, mirror, parents = work.case, work.mirror, work.task.parents
-    message = _message(work, result or FixResult())
+    message = f"{_message(work, result or FixResult())}\n\n{work.task.trailer}".strip()
     wanted = f"{tree} {' '.join(parents)} {message}"
     if case.head and mirror.text("log", "-1", "--format=%T %P %B", case.head) == wanted:
         return
-    case.head = work.keep(mirror.commit(tree, parents, message + "\n", _author(work)))
+    case.head = work.keep(mirror.commit(tree, parents, message + "\n", author(work)))
     case.files = [change.path for change in mirror.changes(case.base, case.head)][:200]
 
 
@@ -29,7 +29,7 @@ def _message(work: Work, result: FixResult) -> str:
     return {"ci": "Repair the failing checks", "feedback": "Address the review"}.get(task.kind, "Repair the fix")
 
 
-def _author(work: Work) -> dict[str, str]:
+def author(work: Work) -> dict[str, str]:
     case = work.case
     if case.repo:
         host = urlsplit(case.repo.server).hostname

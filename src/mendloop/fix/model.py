@@ -66,6 +66,8 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     parents: list[str]
     causes: list[Cause] = []
     conflicts: list[str] = []
+    trailer: str = ""
+    """Ends the message of its commit."""
     attempts: int = 0
     failures: int = 0
     """Turns in a row that ended with no usable result."""

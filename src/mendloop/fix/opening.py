@@ -46,6 +46,8 @@ def begin(
         work, clone = _from_forge(store, issue, clone, options, goal, again)
     if work.case.finished:
         return work.case
+    if work.case.driver != "fix":
+        raise UsageError(f"{work.case.id} belongs to the relay; `mendloop relay status` shows where it stands.")
     _remember(work, msgspec.structs.replace(options, repo_path=str(clone) if clone else None))
     if host:
         hold(work, host)

@@ -66,12 +66,13 @@ def _cleared(work: Work, scopes: tuple[str, ...]) -> bool:
 
 def _open(work: Work, text: Text) -> None:
     case, forge = work.case, work.forge
-    found, _, _ = intake.survey(work)  # A gate can have waited for days.
-    if found and found[0].action != "adopt":
-        intake.halt(work, found)
-        return
     if not case.head_repo:
+        found, _, _ = intake.survey(work)  # A gate can have waited for days.
+        if found and found[0].action != "adopt":
+            intake.halt(work, found)
+            return
         case.head_repo = forge.repo.slug if case.can_push else work.send(forge.fork()).id
+        work.commit()  # From here on, a retry must find our own work and not take it for an obstacle.
     branch = str(case.branch)
     effect = push.push(work.mirror, work.destination, work.head, branch, [case.base])
     there = work.mirror.branches(work.destination)

@@ -116,4 +116,4 @@ def _validation(proof: Proof) -> str:
 
 
 def _cell(name: str) -> str:
-    return code_span(name[:200]).replace("|", r"\|")
+    return code_span(name[:200], in_table=True)

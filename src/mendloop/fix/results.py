@@ -57,6 +57,7 @@ class PlanResult(Struct, frozen=True):
 class ReviewResult(Struct, frozen=True):
     verdict: Literal["pass", "fail"]
     summary: Annotated[str, Meta(description="If it fails: what must change.")] = ""
+    checklist: Annotated[str, Meta(description="Only if you were asked for one: what a person should try.")] = ""
 
 
 BY_ROLE: dict[str, type[Struct]] = {"plan": PlanResult, "fix": FixResult, "review": ReviewResult}

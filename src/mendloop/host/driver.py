@@ -170,7 +170,7 @@ def _directions(store: Store, case: Case, agent: str, progress: Progress) -> Dir
     elif case.awaits == "turn" and case.turn:
         found.turn, found.next = case.turn.number, _command(agent, "submit", case.id, "--turn", str(case.turn.number))
         found.next += " --title TITLE --summary SUMMARY"
-        found.tree, found.brief = _lay_out(Work(store, case, progress), found.next)
+        found.tree, found.brief = lay_out(Work(store, case, progress), found.next)
         again = (
             f"The last try was not accepted: {case.proof.summary} "
             if case.proof and case.task and case.task.feedback
@@ -180,7 +180,7 @@ def _directions(store: Store, case: Case, agent: str, progress: Progress) -> Dir
     return found
 
 
-def _lay_out(work: Work, command: str) -> tuple[str, str]:
+def lay_out(work: Work, command: str) -> tuple[str, str]:
     """The turn's work tree, and its prompt as a file that can never become part of the change."""
     with locks.hold(work.home, work.case.id.lower(), wait=False):
         env = " ".join(f"{name}={shlex.quote(value)}" for name, value in turns.prepare(work).env.items())

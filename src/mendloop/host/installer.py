@@ -17,7 +17,16 @@ from mendloop.kernel.inputs import read_text
 # Each of these can grant, decide a gate, name a test command or print the board's token. `--format` could precede any.
 FOR_PEOPLE = (
     *("approve", "answer", "grant", "fix", "run", "worker", "init", "resume", "board", "db", "login", "install"),
-    *("relay init", "relay run", "relay start", "relay install", "--format"),
+    *(
+        "relay init",
+        "relay run",
+        "relay start",
+        "relay install",
+        "relay resume",
+        "relay stop",
+        "relay hook",
+        "--format",
+    ),
 )
 _FOR_HOSTS = ("step", "status", "show", "relay next", "relay report")
 

@@ -87,7 +87,9 @@ def next_command(case: Case, gate: gates.Gate | None) -> str:
         return f"mendloop approve {gate.id}" if gate.approvable else f"mendloop answer {gate.id} TEXT"
     if case.paused:
         return f"mendloop resume {shlex.quote(case.id)}"
-    return f"mendloop show {shlex.quote(case.id)}" if case.finished else "mendloop run"
+    if case.finished:
+        return f"mendloop show {shlex.quote(case.id)}"
+    return "mendloop relay status" if case.driver == "relay" else "mendloop run"
 
 
 def as_text(shown: CaseView) -> str:
