@@ -55,7 +55,8 @@ class Bench:
 
     def run(self, label: str, tree: str, focus: frozenset[str] | None, timeout: float) -> Run:
         self._check_out(tree)
-        env = self._toolkit.furnish(self._tree, self.builds) | {"CI": "true", "NO_COLOR": "1"}
+        env = self._shell.sandbox.environment(self._toolkit.furnish(self._tree, self.builds))
+        env |= {"CI": "true", "NO_COLOR": "1"}
         if self._shell.sandbox.problem():  # a sandbox has a temporary folder of its own
             env |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self._scratch))
         if self._toolkit.build:

@@ -16,8 +16,8 @@ class Commit:
         self.mirror = mirror
         self.id = id
         entries = [entry.split("\t", 1) for entry in mirror.fields("ls-tree", "-r", "-z", id)]
-        self.files = {path: about.split()[2] for about, path in entries}
-        """The object of each path."""
+        self.files = {path: about for about, path in entries}
+        """The mode, type and object of each path."""
         self.submodules = [path for about, path in entries if about.startswith("160000")]
         self._texts: dict[str, str] = {}
 

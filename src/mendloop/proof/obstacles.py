@@ -30,7 +30,8 @@ _REMEDIES = (
         f"a program is missing; put it on PATH, or {_INSTALL}",
     ),
     (
-        r"pytest.*error: unrecognized arguments|lookup disabled by GOPROXY|--offline was specified|cannot open shared obj",
+        r"pytest.*error: unrecognized arguments|lookup disabled by GOPROXY|--offline was specified"
+        r"|cannot open shared object file",
         f"a dependency is missing; {_INSTALL}",
     ),
     (r"git-lfs\.github\.com/spec", "files in Git LFS are only pointers here; fetch them with `[tests] setup`"),

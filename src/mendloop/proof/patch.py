@@ -11,7 +11,7 @@ from mendloop.proof import harness
 from mendloop.proof.command import Command
 from mendloop.proof.commit import Commit, folder_of
 from mendloop.proof.paths import is_document, is_test, is_test_module
-from mendloop.proof.syntax import graft_rust, without_comments
+from mendloop.proof.syntax import definitions, essence, graft_rust
 
 # A test that alters shared state for good can hide a regression from the tests that run beside it.
 _LEAKS = re.compile(
@@ -63,8 +63,8 @@ class Patch:
         return any(_EXITS.search(line) for line in self._added_lines(self.code))
 
     def changes_behaviour(self) -> bool:
-        """Whether code that was there before changed in more than its comments."""
-        return any(self._code_of(self.base, path) != self._code_of(self.head, path) for path in self._old_code())
+        """Whether code that was there before changed in more than its comments, or gained something that it uses."""
+        return any(self._differs(path) for path in self.code if path in self.base.files)
 
     def affected(self) -> frozenset[str]:
         """The test files that changed, lie beside changed code, or name it."""
@@ -73,12 +73,15 @@ class Patch:
         tests = (path for path in self.base.files if self._is_module(path) or path.endswith(".rs"))
         return self.modules | {path for path in tests if path in naming or folder_of(path) in folders}
 
-    def _old_code(self) -> list[str]:
-        return [path for path in self.code if path in self.base.files]
-
-    def _code_of(self, commit: Commit, path: str) -> str:
-        text = commit.text(path)
-        return without_comments(path, graft_rust(text, "") if path in self._inline else text)
+    def _differs(self, path: str) -> bool:
+        before, after = self.base.text(path), self.head.text(path)
+        if before == after or path not in self.head.files:  # only its mode changed, or it is gone
+            return True
+        if path in self._inline:
+            before, after = graft_rust(before, ""), graft_rust(after, "")
+        added = definitions(after) - definitions(before) if path.endswith(".py") else set()
+        unused = added if added and not self.base.containing(rf"\b({'|'.join(added)})\b") else ()
+        return essence(path, before) != essence(path, after, unused)
 
     def _is_module(self, path: str) -> bool:
         return is_test_module(path) or path in self._seen

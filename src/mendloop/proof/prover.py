@@ -76,13 +76,14 @@ class Prover:
         except CannotRunError:
             return Equipment()
         toolkit, tree = project.toolkit, tree.resolve()
+        before = set(litter.untracked(tree, project.base))  # the checkout may be of a later commit
         env = toolkit.furnish(tree, tree / ".git" / "builds")
         if toolkit.build:
             argv, timeout = child.shell(toolkit.build), self._settings.timeout
             self._shell.call(
                 "build", argv, cwd=tree, env=env, timeout=timeout, writable=[tree], readable=toolkit.readable
             )
-        return Equipment(env, toolkit.readable, [], litter.untracked(tree, project.base))
+        return Equipment(env, toolkit.readable, [], sorted(set(litter.untracked(tree, project.base)) - before))
 
     def prove(self, base: str, head: str, *, must_hold: Sequence[str] = ()) -> Attempt:
         """`must_hold` names tests of an earlier proof that must still be red on `base` and green on `head`."""

@@ -11,7 +11,7 @@ _Command = Annotated[str, Meta(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$", max_lengt
 _Names = Annotated[tuple[str, ...], Meta(max_length=1000)]
 
 
-class KnownFailing(Section):
+class KnownFailing(Section, frozen=True):
     linux: Annotated[_Names, Meta(description="Tests that are known to fail on Linux.")] = ()
     macos: Annotated[_Names, Meta(description="Tests that are known to fail on macOS.")] = ()
     windows: Annotated[_Names, Meta(description="Tests that are known to fail on Windows.")] = ()
@@ -20,7 +20,7 @@ class KnownFailing(Section):
         return {"darwin": self.macos, "win32": self.windows}.get(sys.platform, self.linux)
 
 
-class TestSettings(Section):
+class TestSettings(Section, frozen=True):
     __test__ = False  # not a pytest class
 
     command: Annotated[

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
 _QUOTED = r'"(?:\\.|[^"\\])*"'
@@ -22,11 +22,25 @@ def parse_python(text: str) -> ast.Module | None:
         return None
 
 
-def without_comments(path: str, text: str) -> str:
-    """Equal for two versions of a file that differ only in comments and docstrings."""
+def definitions(text: str) -> set[str]:
+    """The names of a Python module's constants and plain functions."""
+    module = parse_python(text)
+    return {name for node in module.body if (name := _defined(node))} if module else set()
+
+
+def _defined(node: ast.stmt) -> str | None:
+    match node:
+        case ast.FunctionDef(name=name, decorator_list=[]) | ast.Assign([ast.Name(id=name)], ast.Constant()):
+            return None if name.startswith("__") else name
+    return None
+
+
+def essence(path: str, text: str, unused: Collection[str] = ()) -> str:
+    """Equal for two versions of a file that differ only in comments, docstrings and unused definitions."""
     if path.endswith(_C_LIKE):
         return _C_TOKEN.sub(lambda token: "" if token["comment"] else token[0], text).strip()
     if path.endswith(".py") and (module := parse_python(text)):
+        module.body = [statement for statement in module.body if _defined(statement) not in unused]
         for node in ast.walk(module):
             if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
                 del node.body[0]

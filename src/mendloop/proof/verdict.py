@@ -70,7 +70,7 @@ def _judge_red(evidence: Evidence) -> Finding:
             return Finding("unprovable", reason, hollow)
         return Finding("not_reproduced", "No test fails without the patch and passes with it.")
     if not evidence.changes_behaviour:
-        return Finding("unprovable", "Only documents, comments or new files make {} pass; no old code changed.", turned)
+        return Finding("unprovable", "No old code changed; only documents, comments or additions make {} pass.", turned)
     if evidence.adds_an_exit and turned[0].name == WHOLE:
         return Finding("unprovable", "The patch adds an exit with status 0, and only the exit status can be seen.")
     return Finding("proven", "Without the patch {} failed, and with it passed.", turned)
@@ -92,17 +92,18 @@ def fail_to_pass(evidence: Evidence) -> list[Result]:
 def still_failing(evidence: Evidence) -> list[Result]:
     """What fails with the patch and is new, was red, or is the only thing that the patch could have meant."""
     found = []
+    turned, regressed = fail_to_pass(evidence), regressions(evidence)
     for test in _failures(evidence.greens):
         if evidence.excuses(test) or not settled(evidence.greens, test) <= _BAD:
             continue
         before = settled(evidence.bases, test)
         if before & _BAD:
             meant = test.file in evidence.changed_tests or not evidence.bases[0].per_test
-            blamed = test.name in evidence.must_hold or (meant and not fail_to_pass(evidence))
+            blamed = test.name in evidence.must_hold or (meant and not turned)
         elif before == {"passed"}:
             blamed = _was_red(evidence, test)
         else:  # new or once skipped; a file that stopped loading is told by the tests that went missing
-            blamed = "passed" not in before and (test.outcome == "failed" or not regressions(evidence))
+            blamed = "passed" not in before and (test.outcome == "failed" or not regressed)
         if blamed:
             found.append(test)
     return found
@@ -150,10 +151,13 @@ def wavering(evidence: Evidence) -> list[Result]:
 
 def lost(evidence: Evidence, runs: Sequence[Run]) -> list[Result]:
     """What always passed on the base and never in these runs."""
+    widest = max(runs, key=_width).results if runs else {}
     return [
         test
         for test in evidence.bases[0].results.values()
         if test.outcome == "passed"
+        and runs
+        and not (test.name in widest and widest[test.name].outcome == "passed")  # the quick answer for most tests
         and (now := settled(runs, test))
         and "passed" not in now
         and (test.name != WHOLE or now != {"missing"})
@@ -165,14 +169,18 @@ def lost(evidence: Evidence, runs: Sequence[Run]) -> list[Result]:
 def settled(runs: Sequence[Run], test: Result) -> set[str]:
     """A test's outcomes in the widest runs that included it, since a test may depend on those before it."""
     seen = [(run, outcome) for run in runs if (outcome := run.outcome(test))]
-    widths = [float("inf") if run.focus is None else len(run.focus) for run, _ in seen]
-    return {outcome for (_, outcome), width in zip(seen, widths, strict=True) if width == max(widths)}
+    widest = max((_width(run) for run, _ in seen), default=0)
+    return {outcome for run, outcome in seen if _width(run) == widest}
 
 
 def is_excused(test: Result, patterns: Iterable[str]) -> bool:
     return any(
         name == pattern or fnmatchcase(name, pattern) for pattern in patterns for name in (test.name, test.place)
     )
+
+
+def _width(run: Run) -> float:
+    return float("inf") if run.focus is None else len(run.focus)
 
 
 def _was_red(evidence: Evidence, test: Result) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-import mendloop_report as shared
+import mendloop_report as shared  # type: ignore[import-not-found]  # beside this file, on PYTHONPATH
 
 
 def attach(module: Any) -> None:

@@ -7,7 +7,7 @@ import sys
 import traceback
 from typing import Any
 
-import mendloop_report as shared
+import mendloop_report as shared  # type: ignore[import-not-found]  # beside this file, on PYTHONPATH
 
 _OUTCOMES = {
     "addSuccess": "passed",

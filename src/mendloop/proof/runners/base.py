@@ -67,7 +67,7 @@ def contents(path: Path) -> bytes:
 
 
 def probe_results(launch: Launch, runner: str) -> list[Result] | None:
-    """A probe writes a result a line. One whose name ends in a NUL says that a test began, and holds if none follows."""
+    """One result a line. A name that ends in NUL says that a test began; that holds if no result follows."""
     reports = sorted(launch.scratch.glob(f"{runner}-*.jsonl"))
     results = []
     for line in (line for report in reports for line in contents(report).splitlines()):

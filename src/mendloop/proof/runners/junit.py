@@ -12,7 +12,7 @@ from mendloop.proof.runners.base import contents
 
 def reports(tree: Path) -> dict[Path, int]:
     """Every XML file, with the time of its last change."""
-    found = {}
+    found: dict[Path, int] = {}
     for folder, folders, names in os.walk(tree):
         folders[:] = [name for name in folders if name not in (".git", "node_modules")]
         found |= {path: path.lstat().st_mtime_ns for path in (Path(folder, n) for n in names if n.endswith(".xml"))}

@@ -17,7 +17,7 @@ def prepare(launch: Launch) -> bool:
         options += [f"--test-reporter={reporter}" for reporter in ours]
         # Node insists on as many destinations as reporters, the command's own included.
         options += ["--test-reporter-destination=stdout"] * (len(ours) + reporters - destinations)
-    launch.env["NODE_OPTIONS"] = " ".join(options)
+    launch.env["NODE_OPTIONS"] = " ".join([*options, launch.env.get("NODE_OPTIONS", "")]).strip()
     launch.insist_on("NODE_OPTIONS", " ", ["node"])
     return True
 

@@ -123,9 +123,10 @@ class _Provider:
         base, toolkit = self._base, self._toolkit
         for path in base.submodules:
             source = self._checkout / path if self._checkout else None
-            if not (source and (source / ".git").exists() and Repo(source).resolve("HEAD") == base.files[path]):
+            wanted = base.files[path].split()[2]
+            if not (source and (source / ".git").exists() and Repo(source).resolve("HEAD") == wanted):
                 step = Step(["git", "submodule", "update", "--init", "--recursive", "--", path], optional=True)
-                source = cache.installed(self._shell, base, [step], base.files[path], self._settings.timeout)[0] / path
+                source = cache.installed(self._shell, base, [step], wanted, self._settings.timeout)[0] / path
             if any(entry.name != ".git" for entry in source.iterdir()):
                 toolkit.carried[path] = source
             else:

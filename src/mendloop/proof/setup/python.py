@@ -85,7 +85,7 @@ class Python:
             steps = [self.new_venv(), Step(["poetry", "install", "--no-interaction"], folder_of(lock))]
         else:
             is_package = self._setup_py in self._base.files or self._table("project") or self._table("build-system")
-            extras = self._chosen(self._table("project", "optional-dependencies")) or _FOR_TESTS
+            extras = self._chosen(self._table("project", "optional-dependencies")) or [*_FOR_TESTS]
             tools += ["-e", f".[{','.join(extras)}]"] if is_package else []
             tools += [f"-r{posixpath.relpath(path, self._folder)}" for path in self._requirement_files()]
             tools += self._grouped()

@@ -1,0 +1,116 @@
+"""The parts that need no test run."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mendloop.proof import harness, paths, verdict
+from mendloop.proof.command import Command
+from mendloop.proof.commit import Commit
+from mendloop.proof.excerpt import around_failure
+from mendloop.proof.results import Result, Run
+from mendloop.proof.syntax import essence, graft_rust
+from tests.proof.projects import CALC
+
+NAMES = ("a", "b", "c")
+runs = st.dictionaries(
+    st.sampled_from(NAMES), st.sampled_from(["passed", "passed", "failed", "skipped", "broken"])
+).map(lambda outcomes: Run({name: Result(name, outcome, "t.py") for name, outcome in outcomes.items()}))
+
+
+@given(runs, runs, runs, st.lists(runs, max_size=1), st.sampled_from(NAMES), st.data())
+def test_proven_means_always_red_always_green_and_nothing_lost(base, red, green, olds, turned, data):
+    def with_outcome(run, outcome):
+        return Run(run.results | {turned: Result(turned, outcome, "t.py")})
+
+    reds, greens = [with_outcome(red, "failed")], [with_outcome(green, "passed")]
+    reds.append(data.draw(st.sampled_from([reds[0], red])))
+    greens.append(data.draw(st.sampled_from([greens[0], green])))
+    finding = verdict.judge(verdict.Evidence([base], reds, greens, olds))
+    if finding.verdict == "proven":
+        assert finding.tests
+        for test in finding.tests:
+            assert [run.outcome(test) for run in (*reds, *greens)] == ["failed", "failed", "passed", "passed"]
+        for test in (test for test in base.results.values() if test.outcome == "passed"):
+            now, old = ({run.outcome(test) for run in side} for side in (greens, olds))
+            assert old <= {"passed"}
+            assert "passed" in now or (now == {"missing"} and old)
+
+
+PYPROJECT = '[project]\nname = "calc"\n'
+PACKAGE = '{"scripts": {"test": "jest", "lint": "eslint"}}'
+BASE = CALC | {
+    "pyproject.toml": PYPROJECT,
+    "setup.cfg": "[tool:pytest]\r\ntestpaths = tests\r\n[flake8]\r\n",
+    "package.json": PACKAGE,
+    "Makefile": "test:\n\tpytest\n",
+    "ci/run": "pytest\n",
+    "pkg/__init__.py": "",
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "path", "text", "steers"),
+    [
+        ("pytest", "pyproject.toml", PYPROJECT + '[tool.pytest.ini_options]\naddopts = "-k x"', True),
+        ("pytest", "pyproject.toml", PYPROJECT + '[project.entry-points.pytest11]\nx = "calc"', True),
+        ("pytest", "pyproject.toml", PYPROJECT + "[tool.ruff]", False),
+        ("pytest", "setup.cfg", BASE["setup.cfg"].replace("= tests", "= other"), True),
+        ("pytest", "setup.cfg", BASE["setup.cfg"] + "ignore = E1\r\n", False),
+        ("pytest", "tox.ini", "[pytest]\naddopts = -k x\n", True),
+        ("pytest", "tests/pytest.ini", "", True),
+        ("pytest", "pytest.py", "", True),
+        ("pytest", "pkg/json.py", "", False),
+        ("pytest", "conftest.py", "def pytest_runtest_makereport(): ...", True),
+        ("pytest", "conftest.py", "from calc import pytest_collection_modifyitems", True),
+        ("pytest", "conftest.py", "collect_ignore = ['tests']", True),
+        ("pytest", "conftest.py", "def helper(): ...", False),
+        ("pytest", "Makefile", "test:", False),
+        ("make test", "Makefile", "test:", True),
+        ("make test", "GNUmakefile", "test:", True),
+        ("timeout 60 ./ci/run", "ci/run", "true", True),
+        ("npm test", "package.json", PACKAGE.replace("jest", "true"), True),
+        ("npm test", "package.json", PACKAGE.replace("lint", "pretest", 1), True),
+        ("npm test", "package.json", PACKAGE.replace("eslint", "biome"), False),
+        ("npm test", "jest.config.js", "", True),
+        ("npm test", "node_modules/.bin/jest", "", True),
+        ("cargo test", ".cargo/config.toml", "", True),
+        ("cargo test", "Cargo.toml", "[lib]\ntest = false", True),
+    ],
+)
+def test_what_steers_the_runner(project, command, path, text, steers):
+    calc = project(BASE)
+    base, head = Commit(calc.mirror, calc.base), Commit(calc.mirror, calc.patch({path: text}))
+    assert harness.changed(base, head, [path], Command(command, base)) == ([path] if steers else [])
+
+
+def test_paths():
+    tests = ("tests/data/x.json", "a/b_test.go", "src/a.spec.tsx", "conftest.py", "src/x/tests.rs", "a/testdata/in")
+    code = ("src/contest.py", "latest.py", "numpy/testing/utils.py", "app/fixtures/users.json", "attestation.go")
+    assert all(map(paths.is_test, tests))
+    assert not any(map(paths.is_test, code))
+
+
+def test_rust_tests_move_between_versions_in_nested_modules_too():
+    form = '#![allow(x)]\nuse a::{b, c};\nmod m { fn f<\'a>() { "}"; CODE } #[test] fn t() { TEST } }\n'
+    form += '#[cfg(test)]\nmod tests { /* } */ fn u() { r#"}"#; TEST } }\nconst X: [u8; 1] = [CODE];\n'
+    old, new = (form.replace("CODE", f"{age}_code").replace("TEST", f"{age}_test") for age in ("old", "new"))
+    mixed = graft_rust(old, new)
+    assert [mixed.count(word) for word in ("old_code", "new_test", "new_code", "old_test")] == [2, 2, 0, 0]
+
+
+def test_a_comment_is_no_change_but_a_string_is():
+    assert essence("a.js", "f('//a');\n") == essence("a.js", "// why\nf('//a'); /* so */\n")
+    assert essence("a.js", "f('//a');\n") != essence("a.js", "f('//b');\n")
+
+
+def test_an_excerpt_holds_the_first_failure_and_the_end():
+    log = "ok, no error: here\n" * 5000 + "\x1b[31m--- FAIL: TestAdd\x1b[0m\n" + "noise\n" * 5000 + "exit 1"
+    excerpt = around_failure(log, 1000)
+    assert "--- FAIL: TestAdd\n" in excerpt
+    assert excerpt.endswith("exit 1")
+
+
+@given(st.lists(st.sampled_from(["FAILED x\n", "fine\n" * 30, "Traceback (most recent", "é"])), st.integers(0, 400))
+def test_an_excerpt_keeps_to_its_limit(parts, limit):
+    assert len(around_failure("".join(parts), limit)) <= limit

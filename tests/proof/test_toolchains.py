@@ -1,0 +1,153 @@
+"""Each runner and each kind of build, with the real programs."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from tests.proof.projects import CALC, NEW_TEST, UNITTEST
+from tests.support import tools
+
+pytestmark = pytest.mark.toolchain
+
+
+@pytest.fixture
+def on_path(monkeypatch):
+    return lambda folder: monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+
+
+def package(test, **fields):
+    return json.dumps({"name": "calc", "version": "1.0.0", "scripts": {"test": test}, **fields})
+
+
+JS = "exports.add = (a, b) => Math.abs(a) + b;\nexports.double = (a) => 2 * a;\n"
+JS_FIXED = JS.replace("Math.abs(a)", "a")
+IMPORTS = {
+    "node": "const { describe, it } = require('node:test'); const calc = require('../calc.js');",
+    "jest": "const calc = require('../calc.js');",
+    "vitest": "import { describe, it } from 'vitest'; import calc from '../calc.js';",
+}
+
+
+def js_test(imports, title, condition):
+    return f"{imports}\ndescribe('calc', () => {{ it('{title}', () => {{ if (!({condition})) throw Error(); }}) }})"
+
+
+@pytest.mark.parametrize(
+    ("runner", "script"),
+    [("node", "node --test"), ("jest", "NODE_OPTIONS=--no-warnings jest"), ("vitest", "vitest run")],
+)
+def test_javascript(project, on_path, runner, script):
+    on_path(tools.node())
+    old = {"test/old.test.js": js_test(IMPORTS[runner], "doubles", "calc.double(2) === 4")}
+    new = {"test/new.test.js": js_test(IMPORTS[runner], "adds", "calc.add(-1, 2) === 1")}
+    files = {"package.json": package(script), ".gitignore": "node_modules\n", "calc.js": JS, **old}
+    calc = project(files, borrow=True)
+    if runner != "node":
+        installed = tools.npm("jest@29.7.0", "vitest@3.2.4") / "node_modules"
+        (calc.path / "node_modules").symlink_to(installed)
+    attempt = calc.prove({"calc.js": JS_FIXED, **new})
+    assert attempt.proof.fail_to_pass == ["test/new.test.js > calc > adds"], attempt
+    assert (attempt.proof.verdict, attempt.full_runs) == ("proven", 1)
+    assert "old.test" not in next(calc.logs.glob("*-red.log")).read_text() or runner == "node"
+    if runner == "node":
+        calc.expect("regression", {"calc.js": JS_FIXED.replace("2 * a", "3 * a"), **new})
+        calc.expect("regression", {"calc.js": JS + "process.exit(0);\n", **new})
+        late = js_test(IMPORTS[runner] + "require('../more.js');", "adds", "true")
+        calc.expect("unprovable", {"calc.js": JS_FIXED, "more.js": "", "test/new.test.js": late})
+
+
+@pytest.mark.parametrize("borrow", [True, False], ids=["the user's node_modules", "installed"])
+def test_an_npm_workspace_links_to_each_sides_own_packages(project, on_path, borrow):
+    on_path(tools.node())
+    imports = "const { describe, it } = require('node:test'); const calc = require('@demo/calc');"
+    files = {
+        ".gitignore": "node_modules\n",
+        "package.json": package("node --test", workspaces=["packages/*"]),
+        "packages/calc/package.json": '{"name": "@demo/calc", "version": "1.0.0"}',
+        "packages/calc/index.js": JS,
+        "test/old.test.js": js_test(imports, "doubles", "calc.double(2) === 4"),
+    }
+    calc = project(files, borrow=borrow)
+    if borrow:
+        tools.run(shutil.which("npm"), "install", "--no-package-lock", "--offline", cwd=calc.path, env=os.environ)
+    patch = {"packages/calc/index.js": JS_FIXED, "test/new.test.js": js_test(imports, "adds", "calc.add(-1, 2) === 1")}
+    calc.expect("proven", patch)
+
+
+C_SOURCE = """#include <Python.h>
+static PyObject *add(PyObject *self, PyObject *args) {
+    long a, b;
+    return PyArg_ParseTuple(args, "ll", &a, &b) ? PyLong_FromLong(labs(a) + b) : NULL;
+}
+static PyMethodDef methods[] = {{"add", add, METH_VARARGS, NULL}, {NULL}};
+static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "calc", NULL, -1, methods};
+PyMODINIT_FUNC PyInit_calc(void) { return PyModule_Create(&module); }
+"""
+
+
+def test_a_c_extension_is_built_on_each_side(project, on_path):
+    on_path(tools.venv("setuptools==80.9.0"))
+    setup = "from setuptools import *\nsetup(name='calc', ext_modules=[Extension('calc', ['calc.c'])])\n"
+    files = {"setup.py": setup, "calc.c": C_SOURCE, "tests/test_add.py": CALC["tests/test_add.py"]}
+    # The set-up leaves a build of the base behind, which must not reach the other side.
+    calc = project(files, UNITTEST, setup="python setup.py build_ext --inplace")
+    calc.expect("proven", {"calc.c": C_SOURCE.replace("labs(a)", "a"), **NEW_TEST})
+
+
+GO = "package calc\n\nfunc Add(a, b int) int { return max(a, -a) + b }\n\nfunc Double(a int) int { return 2 * a }\n"
+GO_FIXED = GO.replace("max(a, -a)", "a")
+
+
+def go_test(name, condition):
+    return f'package calc\n\nimport "testing"\n\nfunc Test{name}(t *testing.T) {{ if !({condition}) {{ t.Fail() }} }}'
+
+
+def test_go(project, on_path):
+    on_path(tools.conda("go-nocgo=1.24"))
+    files = {
+        "pkg/go.mod": "module calc\n\ngo 1.21\n",
+        "pkg/calc.go": GO,
+        "pkg/old_test.go": go_test("Double", "Double(2) == 4"),
+    }
+    calc = project(files, "cd pkg && go test ./...")
+    new = {"pkg/new_test.go": go_test("Add", "Add(-1, 2) == 1")}
+    attempt = calc.prove({"pkg/calc.go": GO_FIXED, **new})
+    assert (attempt.proof.verdict, attempt.proof.fail_to_pass, attempt.full_runs) == ("proven", ["calc.TestAdd"], 1), (
+        attempt
+    )
+    calc.expect("tests_changed", {"pkg/calc.go": GO_FIXED.replace("2 * a", "3 * a"), "pkg/old_test.go": None, **new})
+    calc.expect("unprovable", {"pkg/calc.go": GO + "\nconst New = 1\n", "pkg/new_test.go": go_test("New", "New == 1")})
+
+
+RUST = """/// ```
+/// assert_eq!(calc::add(1, 2), 3);
+/// ```
+pub fn add(a: i32, b: i32) -> i32 { a.abs() + b }
+
+pub fn double(a: i32) -> i32 { 2 * a }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn doubles() { assert_eq!(double(2), 4, "{}", '}'); }
+    // more
+}
+"""
+RUST_TEST = "#[test]\n    fn adds() { assert_eq!(add(-1, 2), 1); }"
+
+
+def test_cargo_with_tests_inside_the_source(project, on_path):
+    on_path(tools.conda("rust=1.88"))
+    manifest = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n'
+    calc = project({"Cargo.toml": manifest, "src/lib.rs": RUST}, "cargo test -q")
+    fixed = "// The doctest moves down.\n" + RUST.replace("a.abs()", "a").replace("// more", RUST_TEST)
+    attempt = calc.prove({"src/lib.rs": fixed})
+    assert attempt.proof.fail_to_pass == ["calc src/lib.rs tests::adds"], attempt
+    assert (attempt.proof.verdict, attempt.full_runs) == ("proven", 1)
+    calc.expect(
+        "tests_changed", {"src/lib.rs": fixed.replace("2 * a", "3 * a").replace("double(2), 4", "double(2), 6")}
+    )
