@@ -136,17 +136,20 @@ def speed(repos, scratch, options):
     Embedded(memory("index").scope).refresh(revision, time.monotonic() + 3600)
     (file,) = scratch.rglob(index.FILE)
     print(f"{len(big.files(revision))} files: {cpu() - started:.0f} s to index, {file.stat().st_size >> 20} MB")
-    times = {"ranking": [], "whole recall": []}
-    for number, (_, message, _) in enumerate(case for repo in repos for case in fixes(repo, 40)):
-        started = cpu()
-        with index.opened(file.parent, time.monotonic() + 60) as db:
-            ranking.rank(db, message)
-        ranked = cpu()
-        assert memory(f"case {number}").recall("diagnosis", message, revision).status == "completed"
-        times["ranking"].append(ranked - started)
-        times["whole recall"].append(cpu() - ranked)
-    for name, taken in times.items():
-        print(f"  {name:13} CPU: median {statistics.median(taken) * 1000:.0f} ms, slowest {max(taken) * 1000:.0f} ms")
+    messages = [message for repo in repos for _, message, _ in fixes(repo, 40)]
+    reports = ["\n".join(messages[start:] + messages[:start])[:4000] for start in range(0, len(messages), 4)]
+    for kind, queries in (("commit messages", messages), ("4,000 characters", reports)):
+        times = {"query": [], "whole recall": []}
+        for number, query in enumerate(queries):
+            started = cpu()
+            with index.opened(file.parent, time.monotonic() + 60) as db:
+                ranking.rank(db, query)
+            ranked = cpu()
+            assert memory(f"{kind} {number}").recall("diagnosis", query, revision).status == "completed"
+            times["query"].append(1000 * (ranked - started))
+            times["whole recall"].append(1000 * (cpu() - ranked))
+        for name, taken in times.items():
+            print(f"  {kind}, {name}: median {statistics.median(taken):.0f} ms of CPU, slowest {max(taken):.0f} ms")
 
 
 def main():

@@ -1,7 +1,7 @@
 """Checking a provider's claims against a commit. Every word of a hit is the commit's, or a card's from our store."""
 
-import re
 from collections import Counter
+from itertools import islice
 
 from mendloop.git.repo import Repo
 from mendloop.kernel.home import digest
@@ -34,26 +34,28 @@ def digests(repo: Repo, revision: str, paths: list[str]) -> dict[str, str]:
 
 def matches(chunk: list[str], lines: list[str]) -> bool:
     """Whether the file has nearly all of the chunk's non-blank lines, each as often as the chunk does."""
+    if chunk == lines:
+        return any(map(str.strip, lines))
     claimed = Counter(line for line in chunk if line.strip())
     return bool(claimed) and (claimed & Counter(lines)).total() * 100 >= claimed.total() * _PERCENT
 
 
 def _excerpt(lines: list[str], query: str, chunk: set[str]) -> str:
     """The few lines of the chunk that have the most of the query's terms, the rare ones above all."""
-    wanted = set(terms.count(query))
-    found = {line: wanted.intersection(terms.of_line(line[:_WIDTH])) for line in chunk}
-    spread = Counter(term for shared in found.values() for term in shared)
+    plain = [line[:_WIDTH].lower().replace("_", "") if line in chunk else "" for line in lines]
+    whole = "\n".join(plain)
+    spread = {term: times for term in terms.of_query(query) if (times := whole.count(term))}
 
     def worth(start: int) -> float:
-        shared = set().union(*(found.get(line, ()) for line in lines[start : start + _LINES - 2]))
-        return sum(spread[term] ** -0.5 for term in sorted(shared))
+        window = "\n".join(plain[start : start + _LINES - 2])
+        return sum(times**-0.5 for term, times in spread.items() if term in window)
 
-    rarity = {line: sum(1 / spread[term] for term in sorted(shared)) for line, shared in found.items() if shared}
-    starts = sorted((number for number, line in enumerate(lines) if line in rarity), key=lambda n: -rarity[lines[n]])
-    first = next((number for number, line in enumerate(lines) if line.strip() and line in chunk), 0)
-    start = max(max(starts[:50], key=worth, default=first) - 2, 0)
-    shown = (f"{number}: {line[:_WIDTH]}" for number, line in enumerate(lines[start : start + _LINES], start + 1))
-    return "\n".join(shown)
+    rarest = sorted(spread, key=spread.__getitem__)[:8]
+    starts = islice((number for term in rarest for number, line in enumerate(plain) if term in line), 50)
+    first = next((number for number, line in enumerate(plain) if line), 0)
+    start = max(max(starts, key=worth, default=first) - 2, 0)
+    shown = enumerate(lines[start : start + _LINES], start + 1)
+    return "\n".join(f"{number}: {line[:_WIDTH]}" for number, line in shown)
 
 
 def _commit(repo: Repo, revision: str, name: str) -> Hit | None:
@@ -66,4 +68,4 @@ def _commit(repo: Repo, revision: str, name: str) -> Hit | None:
 
 
 def _lines(text: str) -> list[str]:
-    return re.split(r"\r?\n", text.removesuffix("\n").removesuffix("\r"))
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n")

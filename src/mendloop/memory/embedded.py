@@ -62,7 +62,7 @@ def _like(cards: list[Card], query: str, likeliest: set[str]) -> list[Card]:
             words = " ".join(text for _, text in card.lesson.statements()) if card.lesson else ""
             db.execute("INSERT INTO cards (rowid, terms) VALUES (?, ?)", (number, terms.document(words)))
         weights = [0.0] * len(cards)
-        for term in terms.count(query):
+        for term in terms.of_query(query):
             rows = db.execute("SELECT rowid FROM cards WHERE cards MATCH ?", (terms.any_of([term]),)).fetchall()
             for (number,) in rows:
                 shared[number] += 1

@@ -12,7 +12,6 @@ from mendloop.memory.index import TEXTS
 # Fitted to the past fixes of other projects than those that the benchmark reports on.
 _WEIGHTS = {"bodies": 5.1, "names": 2.5, "symbols": 1.7, "history": 1.6, "size": 0.43, "source": 4.1}
 
-_TERMS = 80
 _POSTINGS = 12_000  # how many matches one table may have to score, which bounds the time of a query
 _CANDIDATES = 150
 _LIKE_COMMITS = 40
@@ -48,7 +47,7 @@ def _history(db: sqlite3.Connection, commits: dict[int, float]) -> dict[int, flo
 def _search(db: sqlite3.Connection, table: str, query: str, limit: int) -> dict[int, float]:
     """BM25 of the best rows, as a share of the very best. The first line is a title, and counts twice."""
     sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT {_POSTINGS // 4})"
-    matches = {term: db.execute(sql, (terms.any_of([term]),)).fetchone()[0] for term in [*terms.count(query)][:_TERMS]}
+    matches = {term: db.execute(sql, (terms.any_of([term]),)).fetchone()[0] for term in terms.of_query(query)}
     title = terms.count(query.strip().partition("\n")[0])
     chosen: list[str] = []
     cost = 0

@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 
 _WORD = re.compile(r"[^\W\d]\w{1,79}")
 _PART = re.compile(r"[\u3040-\u9fff]+|[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z\u3040-\u9fff]+")
@@ -39,10 +38,6 @@ def _split(word: str) -> tuple[str, ...]:
     return tuple(term for term in dict.fromkeys(parts + whole) if len(term) > 1 and term not in _EMPTY)
 
 
-def of_line(line: str) -> Iterator[str]:
-    return chain.from_iterable(map(_split, _WORD.findall(line)))
-
-
 def count(text: str) -> Counter[str]:
     """In the order of their first use."""
     counts: Counter[str] = Counter()
@@ -50,6 +45,10 @@ def count(text: str) -> Counter[str]:
         for term in _split(word):
             counts[term] += times
     return counts
+
+
+def of_query(query: str) -> list[str]:
+    return list(count(query))[:80]
 
 
 def document(text: str) -> str:
