@@ -35,18 +35,18 @@ def delivery(clone, commit, ref="refs/heads/topic"):
     return (*flags, "--write-delivery-evidence", "--repo-path", clone, "--repository-ref", ref)
 
 
-def test_passed_is_unverified_until_the_commit_is_checked_and_proven(store, clone, home):
+def test_passed_is_unverified_until_the_commit_is_checked_and_proven(store, clone):
     commit = on_branch(clone, journey.FIX, "Fix\n\nSigned-off-by: Writer <writer@forge.org>")
-    journey.configure(home, "[memory]\nenabled = true\n")
+    writing = ("--write-repository-memory", "--repository-memory-provider-json", {"writeback_enabled": True})
     grants.give(store, "g", ["memory_write"])
     assert step("outcome", *delivery(clone, commit)[:4])["outcome"]["stage"] == "delivery_evidence_unverified"
     checked = twice(store, "outcome", *delivery(clone, commit))
     assert checked["outcome"]["validation"] == "unverified"
     step("pr-lifecycle", "--url", PULL, "--issue-ref", "#123", "--metadata-json", {"state": "MERGED"})
-    assert step("outcome", *delivery(clone, commit), "--write-repository-memory")["memory"]["status"] == "blocked"
+    assert step("outcome", *delivery(clone, commit), *writing)["memory"]["status"] == "blocked"
 
     assert run(*shlex.split(checked["next"])[1:])["proof"]["verdict"] == "proven"
-    said = step("outcome", *delivery(clone, commit), "--write-repository-memory", "--agent-id", "a")
+    said = step("outcome", *delivery(clone, commit), *writing, "--agent-id", "a")
     assert (said["outcome"]["validation"], said["memory"]["status"], len(CARDS.all(store))) == ("passed", "written", 1)
     assert {"tests_changed", "multi_file", "validation_passed"} <= set(said["outcome"]["context_tags"])
     assert str(clone) not in repr(everything(store))
@@ -118,7 +118,13 @@ def test_context_and_memory_come_from_the_clone(clone, home):
     flags = ("--metadata-json", {"state": "open"}, "--repository-memory-query", "calc add")
     said = step("workflow-plan", "--url", ISSUE, "--repo-path", clone, *flags)
     assert (said["context"], said["revision"]) == ("partial", repos.git(clone, "rev-parse", "HEAD"))
-    assert any("calc.py" in hint for hint in said["memory"]["hints"])
+    assert any("calc.py" in hint for hint in said["memory"]["hints"]), said
+    hit = {"memory_ref": "m", "verification_status": "confirmed", "verification_revision": said["revision"]}
+    read = {"status": "completed", "results": [hit | {"verification_reference": name} for name in ("calc.py", "no.py")]}
+    memory = step("feasibility", "--url", ISSUE, *FIXABLE, "--repo-path", clone, "--repository-memory-json", read)[
+        "memory"
+    ]
+    assert (memory["confirmed"], memory["stale"]) == (1, 1)
 
 
 @pytest.mark.parametrize(("name", "branch"), [("acceptance-fixture", False), ("repo-branch-fixture", True)])

@@ -4,7 +4,7 @@ from mendloop.fix import cases, discovery
 from mendloop.kernel import grants, todos
 from mendloop.report import outcomes
 from tests.support import journey
-from tests.support.steps import FIXABLE, step, twice
+from tests.support.steps import FIXABLE, refused, step, twice
 
 
 def defect(scene, **more):
@@ -53,6 +53,7 @@ def test_a_defect_becomes_one_issue_and_one_card(scene, store):
     body = world.forge().issue(card.issue).body
     assert "@owner" not in body
     assert "Fixes #1" not in body
+    assert "new name" in refused(store, "promote-discovered-issue", *defect(scene, title="Other"), "--execute")
     renamed = step("promote-discovered-issue", *defect(scene, source_issue_ref="discovered-2"), "--execute")
     assert (renamed["defects"][0]["url"], len(world.writes()), len(outcomes.outcomes(store))) == (made["url"], 1, 1)
 

@@ -86,7 +86,11 @@ def test_text_ends_with_the_next_command():
         ("feasibility", ("--url", ISSUE, *FIXABLE, "--repository-context-json", API_ERROR), "`message`"),
         ("feasibility", ("--url", ISSUE, *FIXABLE, "--repository-context-json", {"sources": [SOURCE]}), "revision"),
         ("feasibility", ("--url", ISSUE, *FIXABLE, "--repository-memory-json", API_ERROR), "status"),
-        ("feasibility", ("--url", ISSUE, *FIXABLE, "--validation-label", "see /home/me/notes/x"), "--validation-label"),
+        (
+            "feasibility",
+            ("--url", ISSUE, *FIXABLE, "--validation-label", "see /home/owner/notes/x"),
+            "--validation-label",
+        ),
         ("feasibility", ("--url", PULL, *FIXABLE), "--url"),
         ("workflow-plan", ("--url", ISSUE, "--candidate-preflight-json", API_ERROR), "numeric_pr_evidence"),
         ("workflow-plan", ("--url", ISSUE, "--candidate-resolution-json", API_ERROR), "`rows`"),
@@ -172,7 +176,7 @@ def test_every_name_of_an_issue_is_one_card(store, alias):
 
 
 def test_a_bare_name_finds_the_repository_whichever_forge_is_the_default(monkeypatch):
-    monkeypatch.setenv("GITEA_URL", "http://127.0.0.1:9")
+    monkeypatch.setenv("GITEA_URL", "https://gitea.invalid")
     step("feasibility", "--url", ISSUE, *FIXABLE)
     assert step("outcome", "--repo", "owner/repo", "--issue-ref", "#123")["outcome"]["issue_url"] == ISSUE
 

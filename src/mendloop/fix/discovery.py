@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from mendloop.forges.model import RepoRef
 from mendloop.kernel import blobs, door, events, todos
-from mendloop.kernel.errors import PersonNeededError, RefusedError, UnavailableError
+from mendloop.kernel.errors import PersonNeededError, RefusedError, UnavailableError, UsageError
 from mendloop.kernel.home import digest
 from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
@@ -96,14 +96,16 @@ def hold(
     from mendloop.fix.model import Text
 
     with store.transaction():
-        known = DISCOVERIES.get(store, name)
+        known, title = DISCOVERIES.get(store, name), prose.fit_to_store(defect.title, 150)
         if known and known.number:
+            if _words(known.title) != _words(title):
+                raise UsageError(f"{name} became {known.url} under another title; give a new defect a new name.")
             return known
-        title = prose.fit_to_store(defect.title, 150)
+        blobs.forget(store, name)
         text = blobs.put(store, name, Text(prose.title(defect.title, "", 0), _body(defect, revision)))
         new = Discovery(placeholder=name, goal=goal, repo=repo, title=title, purpose=_purpose(defect.title), text=text)
         first = known or msgspec.structs.replace(new, found_in=found_in, created_at=time.time())
-        found = msgspec.structs.replace(first, title=title, text=text)
+        found = msgspec.structs.replace(first, goal=goal, title=title, text=text)
         DISCOVERIES.put(store, name, found, found.goal)
         return found
 
@@ -123,6 +125,7 @@ def publish(
     A caller that has searched too names the `same` issue, or the `others` that only look like it.
     """
     from mendloop.fix.model import Text
+    from mendloop.kernel import locks
 
     if not found.number:
         text = blobs.get(store, found.placeholder, found.text, Text)
@@ -134,7 +137,8 @@ def publish(
         if same:
             found = msgspec.structs.replace(found, number=same.number, url=same.url, reused=True)
         else:
-            receipt = send(effect)
+            with locks.hold(store.home, effect.key):
+                receipt = send(effect)
             found = msgspec.structs.replace(found, number=int(receipt.id), url=receipt.url)
     with store.transaction():
         DISCOVERIES.put(store, found.placeholder, found, found.goal)

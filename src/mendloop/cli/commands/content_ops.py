@@ -18,4 +18,5 @@ def preview(**flags: Any) -> Answer:
     """Show an issue's title, state and labels."""
     from mendloop.host.steps import plan
 
-    return _steps.answer(plan.metadata(_steps.named(Store.open(), flags), flags["metadata_json"]))
+    store = Store.open()
+    return _steps.answer(plan.metadata(store, _steps.named(store, flags), flags["metadata_json"]))

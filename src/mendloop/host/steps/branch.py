@@ -61,12 +61,13 @@ def premerge(
     test_command: str | None = None,
 ) -> Checked:
     """Only a proof by the repository's or the operator's own test command is remembered."""
-    tip, head = _resolve(clone, base_ref or _default_base(clone)), _resolve(clone, head_ref)
+    tip, head = _resolve(clone, base_ref or default_base(clone)), _resolve(clone, head_ref)
     if clone.attempt("merge-base", tip, head).returncode:
         raise UsageError("The branch shares no history with its base here; fetch the whole history and try again.")
     base = clone.merge_base(tip, head)
     if base == head:
         raise UsageError("The branch has no commit that its base lacks; commit the change, or give --base-ref.")
+    goal = goal and goals.ensure(store, goal).id
     work = _work(store, clone, goal, tip, test_command, progress)
     with locks.hold(store.home, work.case.id):
         mirror = work.mirror
@@ -78,7 +79,7 @@ def premerge(
     changed = proof.verdict == "proven" and not test_command and PROVEN.put(store, head, base)
     ok = proof.verdict == "proven" and not (breaches or findings)
     dirty = head == clone.resolve("HEAD") and clone.attempt("diff", "--quiet", "--no-ext-diff", "HEAD").returncode
-    again = ("--repo-path", str(clone.path), "--base-ref", base_ref or _default_base(clone), "--head-ref", head_ref)
+    again = ("--repo-path", str(clone.path), "--base-ref", base_ref or default_base(clone), "--head-ref", head_ref)
     return Checked(
         ok=ok,
         base=base,
@@ -105,10 +106,10 @@ def claim(
     execute: bool = False,
 ) -> Checked:
     """Make the issue's branch, or check the one that is there. The caller's checkout is never switched."""
-    base_ref = base_branch or _default_base(clone)
+    base_ref = base_branch or default_base(clone)
     base = _resolve(clone, base_ref)
     work = _work(store, clone, target.goal, base, validation_command, progress)
-    work.case.id = target.subject
+    work.case.id += f"#{target.ref}"  # the branch is named after its end
     branch = issue_branch or branches.free_name(work, ())
     work.mirror.check_branch_name(branch)
     head = clone.resolve(f"refs/heads/{branch}")
@@ -163,7 +164,7 @@ def _unsigned(leaving: push.Leaving) -> Iterator[Content]:
         yield msgspec.structs.replace(content, text=_SIGNATURE.sub(r"\1", content.text)) if content.prose else content
 
 
-def _default_base(clone: Repo) -> str:
+def default_base(clone: Repo) -> str:
     """In CI, the branch that the pull request is for."""
     target = os.environ.get("GITHUB_BASE_REF")
     names = (

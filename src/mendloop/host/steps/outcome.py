@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from mendloop.git.repo import Repo
 from mendloop.host.steps import context, public
-from mendloop.host.steps.target import Said, Target, followed_as, issue_row, left_alone, line, record
+from mendloop.host.steps.target import Said, Target, followed_as, issue_row, left_alone, line, record, writing
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.inputs import read_json
 from mendloop.kernel.store import Store
@@ -57,7 +57,7 @@ class _Evidence(Struct, frozen=True):
 
 
 def show(store: Store, target: Target, given: Given) -> Card:
-    """Without a `write_` flag this is a preview, and stores nothing."""
+    """Without a `write_` flag this is a preview, and keeps nothing of it."""
     if given.write_delivery_evidence and (given.feasibility_json or not given.delivery_evidence_json):
         raise UsageError("--write-delivery-evidence takes --delivery-evidence-json and no --feasibility-json.")
     pull = _pull(store, target, given.pr_ref)
@@ -76,11 +76,14 @@ def show(store: Store, target: Target, given: Given) -> Card:
         )
     if evidence:
         row = msgspec.structs.replace(row, delivery=_delivery(target, row, evidence, clone, given))
-    changed = given.write_delivery_evidence and record(store, target, delivery=row.delivery)
-    card = _card(store, target, issue_row(store, target) if changed else row, pull)
+    with writing(store, target):
+        changed = given.write_delivery_evidence and record(store, target, delivery=row.delivery)
+        card = _card(store, target, issue_row(store, target) if changed else row, pull)
     answer = Card(
         goal=target.goal, subject=card.key, outcome=card, changed=changed, next=_next(target, card, row, given)
     )
+    if given.pr_ref and not pull:
+        answer.notes.append("That pull request is not known yet; `pr-lifecycle` records it.")
     if card.validation == "unverified":
         lacks = "a proof of its commit" if row.delivery and row.delivery.checked else "a commit that it has checked"
         answer.notes.append(f'"passed" is unverified, since mendloop lacks {lacks}.')

@@ -10,7 +10,7 @@ from mendloop.forges.model import Issue
 from mendloop.host.steps import candidates, context, public
 from mendloop.host.steps.context import Recalled
 from mendloop.host.steps.target import Said, Target, followed_as, issue_row, left_alone, record
-from mendloop.kernel import grants
+from mendloop.kernel import goals, grants
 from mendloop.kernel.errors import MendloopError, UsageError
 from mendloop.kernel.inputs import read_json
 from mendloop.kernel.settings import Settings
@@ -109,10 +109,12 @@ def plan(store: Store, target: Target, given: Given, grounds: context.Grounds) -
     )
 
 
-def metadata(target: Target, metadata_json: str | None) -> Metadata:
-    """The issue's title, state and labels. Nothing is recorded."""
+def metadata(store: Store, target: Target, metadata_json: str | None) -> Metadata:
+    """The issue's title, state and labels. None of it is recorded."""
     issue = _read_issue(target, metadata_json) if metadata_json else _fetch_issue(target)
+    goals.ensure(store, target.goal, repo=target.repo.slug)
     return Metadata(
+        goal=target.goal,
         subject=target.subject,
         title=prose.fit_to_store(issue.title, 250),
         state="open" if issue.open else "closed",

@@ -1,5 +1,6 @@
 """Turning a defect that a caller found, or those that wait in a goal, into public issues."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,6 +14,7 @@ from mendloop.fix.results import Defect
 from mendloop.forges import marks
 from mendloop.forges.base import Forge
 from mendloop.forges.connect import connect
+from mendloop.forges.model import Issue
 from mendloop.host.steps import public
 from mendloop.host.steps.target import Said, Target, followed_as, left_alone, line, locate, writing
 from mendloop.kernel import door, goals, grants
@@ -87,7 +89,7 @@ def promote(store: Store, promotion_json: str, goal: str | None, clone: Path | N
         existing = forge.issue(same.number or 0) if same and not found.number else None
         if existing and existing.is_pull:
             raise UsageError("`canonical_issue_url` is a pull request; name an issue.")
-        found = _publish(store, forge, found, same=existing, others=others)
+        found = _publish(store, target.goal, forge, found, same=existing, others=others)
         notes = _link(store, forge, found, pull) if pull else []
     answer = _answer(store, target.goal, [found], ("--promotion-json", "FILE"))
     return msgspec.structs.replace(answer, changed=found != before, notes=answer.notes + notes)
@@ -97,7 +99,7 @@ def promote_waiting(store: Store, goal: str, execute: bool) -> Promoted:
     """The goal's placeholders, such as those that our own turns left for lack of a grant."""
     goal = goals.ensure(store, goal).id
     waiting = [found for found in DISCOVERIES.all(store, goal).values() if not found.number]
-    batch = [_publish(store, connect(one.repo), one) if execute else one for one in waiting[:_MOST_AT_ONCE]]
+    batch = [_publish(store, goal, connect(one.repo), one) if execute else one for one in waiting[:_MOST_AT_ONCE]]
     answer = _answer(store, goal, batch, ())
     if len(waiting) > len(batch):
         answer.notes.append(f"{len(waiting) - len(batch)} more are waiting.")
@@ -111,12 +113,14 @@ def _defect(target: Target, given: _Input) -> Defect:
     return Defect(given.title, given.problem_summary, steps, given.expected_behavior)
 
 
-def _publish(store: Store, forge: Forge, found: Discovery, **searched: object) -> Discovery:
+def _publish(
+    store: Store, goal: str, forge: Forge, found: Discovery, same: Issue | None = None, others: Sequence[int] = ()
+) -> Discovery:
     def move_rows(done: Discovery) -> None:
-        supplied.renumber(store, done.goal, done.placeholder, done.subject, done.number or 0)
+        supplied.renumber(store, goal, done.placeholder, done.subject, done.number or 0)
 
-    send = partial(door.send, store, found.goal, found.found_in or found.placeholder)
-    return discovery.publish(store, forge, found, send, also=move_rows, **searched)  # type: ignore[arg-type]
+    send = partial(door.send, store, goal, found.found_in or found.placeholder)
+    return discovery.publish(store, forge, found, send, same=same, others=others, also=move_rows)
 
 
 def _link(store: Store, forge: Forge, found: Discovery, target: Target) -> list[str]:
