@@ -96,13 +96,13 @@ def pathspec():
 def test_claude_fixes_a_published_project_on_gitea(gitea_world, home, monkeypatch, tmp_path):
     world, (before, after) = gitea_world, pathspec()
     world.create(source=repos.make_repo(shutil.copytree(before, tmp_path / "pathspec"), {}))
-    issue = world.issue_url(world.issue("match_files() misses files", "With 0.12.0, check_file() ignores a match."))
+    issue = world.issue_url(world.issue("match_file() gives None", "A file that matches nothing should give False."))
     sources = sorted(path.relative_to(after) for path in after.rglob("*.py"))
     changed = [path for path in sources if (after / path).read_bytes() != (before / path).read_bytes()]
     with Model() as model:
         agent_programs.use("claude", model, home, monkeypatch)
         edits = [write(path, (after / path).read_text(encoding="utf-8")) for path in changed]
-        model.play(*edits, answer({"route": "fix_pr", "title": "Mend the matching of files"}))
+        model.play(*edits, answer({"route": "fix_pr", "title": "Make match_file() return a bool"}))
         shown = fix(
             issue, "--allow", "publish", "--agent", "claude", tests=f"{shlex.quote(sys.executable)} -m unittest"
         )

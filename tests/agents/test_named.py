@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import time
 
 import pytest
@@ -19,9 +20,8 @@ from tests.support.cli import call
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     """Put a stand-in on a PATH that has no real agent on it."""
-    for program in ("git", "bwrap", "sh", "mkdir", "sleep", "head", "tr"):
-        found = next(path for folder in os.get_exec_path() if os.path.exists(path := os.path.join(folder, program)))
-        (tmp_path / program).symlink_to(found)
+    for found in filter(None, map(shutil.which, ("git", "bwrap", "sh", "mkdir", "sleep", "head", "tr"))):
+        (tmp_path / os.path.basename(found)).symlink_to(found)
     monkeypatch.setenv("PATH", str(tmp_path))
 
     def install(name, script=""):

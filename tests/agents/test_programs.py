@@ -63,9 +63,10 @@ def test_it_edits_resumes_and_reviews_and_runs_no_settings_of_others(name, home,
             write("a.txt", "reviewed\n"), run("touch c.txt"), run("xargs echo saw < a.txt"), PASS, when="Review task"
         )
 
-        first = desk.take("First task", writable=[tmp_path])
+        first = desk.take("First task\n    @a.txt\n    as typed", writable=[tmp_path])
         assert (first.status, first.result) == ("done", EXPECTED), first.detail
         assert (desk.read("a.txt"), desk.changed()) == ("new\n", ["a.txt", "ran.txt"])
+        assert "First task\n    @a.txt\n    as typed" in model.heard().replace("\\@", "@")
         assert "MENDLOOP_CHILD" in model.heard()
         assert "the-forge-token" not in model.heard() and "loaded-from-dotenv" not in model.heard()
         assert first.usage.tokens >= 4 * TOKENS

@@ -11,6 +11,7 @@ from mendloop.agents.report import Report, describe
 from mendloop.agents.runner import Call
 from mendloop.agents.stream import Streaming
 
+_ESCAPED = b"The backslash before each at sign in this message is not part of the text.\n\n"
 _READING = ("read_file", "read_many_files", "list_directory", "glob", "grep_search", "write_todos")
 
 
@@ -48,6 +49,9 @@ class Gemini(Streaming[Event]):
     event = Event
 
     def arguments(self, call: Call) -> list[str]:
+        # It takes `@word` for a file to paste in, and drops the white space around it.
+        prompt, escaped = re.subn(rb"(?<!\\)@", rb"\\@", call.prompt.read_bytes())
+        call.prompt.write_bytes(_ESCAPED * bool(escaped) + prompt)
         allowed = [*_READING, *["run_shell_command"] * call.runs_commands, *["write_file", "replace"] * call.edits]
         policy = (
             '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 1\n'

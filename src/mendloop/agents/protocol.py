@@ -23,7 +23,7 @@ from mendloop.process.output import Recorder
 T = TypeVar("T")
 
 _GO_ON = "That tool call is not allowed in this turn. Go on without it, and answer as you were asked."
-_MOST_PROMPTS = 4
+_MOST_PROMPTS = 8
 _LOGIN_NEEDED, _NO_SUCH_METHOD = -32000, -32601
 _TICKS_PER_DOLLAR = 10**10
 

@@ -23,7 +23,7 @@ from mendloop.process.sandbox import Box, Sandbox, named_paths
 
 _SESSION_ID = re.compile(r"\w[\w.:-]{0,127}")  # it goes back on a command line
 _DESKTOP = re.compile(r"(COLOR)?TERM|(WAYLAND_)?DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|(NO_)?BROWSER|SSH_(TTY|CONNECTION)")
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH(?!OR_)|CREDENTIAL", re.IGNORECASE)
 
 
 class Call(Struct):

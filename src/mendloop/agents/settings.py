@@ -9,7 +9,7 @@ from mendloop.kernel.settings import Section
 _NAMES = "`claude`, `codex`, `grok`, `opencode`, `gemini`, `acp:COMMAND LINE`, or `command`"
 
 
-class AgentSettings(Section):
+class AgentSettings(Section, frozen=True):
     name: Annotated[str | None, Meta(description=f"The agent that fixes: {_NAMES}. Unset: the one installed.")] = None
     command: Annotated[str | None, Meta(description="The command agent's command line, run by the shell.")] = None
     model: Annotated[str | None, Meta(description="The model of the agent that fixes. Unset: its default.")] = None
