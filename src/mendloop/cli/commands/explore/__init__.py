@@ -1,0 +1,3 @@
+from mendloop.cli.groups import PackageGroup
+
+command = PackageGroup(__name__, help="A goal's progress as a graph.")

@@ -1,0 +1,1 @@
+"""A goal's progress as a graph in two lanes."""

@@ -1,0 +1,135 @@
+"""Bringing a goal's sinks up to its graph. A part counts as written only once it has been read back."""
+
+import shlex
+import time
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from mendloop.kernel import goals, secrets, todos
+from mendloop.kernel.errors import MendloopError, PersonNeededError, StoreError
+from mendloop.kernel.records import Records
+from mendloop.kernel.store import Store
+from mendloop.report import switches
+from mendloop.report.explore.model import Graph
+from mendloop.report.explore.sinks import Sink, SinksFor
+
+_RETRY_SECONDS = 600
+
+
+class Synced(Struct, kw_only=True):
+    name: str
+    status: Literal["unchanged", "written", "suppressed", "failed", "needs_person"] = "unchanged"
+    written: list[str] = []
+    pending: list[str] = []
+    detail: str = ""
+
+
+class Refreshed(Struct, kw_only=True):
+    goal: str
+    enabled: bool
+    changed: bool = False
+    digest: str | None = None
+    stages: int = 0
+    sinks: list[Synced] = []
+    sinks_current: bool = False
+    """Only then may anyone say that the outside shows the present state."""
+    todo: str | None = None
+    """It stays until they are."""
+
+
+class _State(Struct, frozen=True):
+    digest: str | None = None
+    mark: str = ""
+    todo: str | None = None
+    at: float = 0
+
+
+_STATES = Records("explore_state", _State)
+_WRITTEN = Records("explore_written", dict[str, str])
+
+
+def refresh(store: Store, goal: str, sinks_for: SinksFor, *, suppress: bool = False) -> Refreshed:
+    goal = goals.name(goal)
+    if not switches.get(store, goal).explore_graph:
+        _settle(store, goal, _State(), behind=False)
+        return Refreshed(goal=goal, enabled=False)
+    from mendloop.report.explore.graph import graph
+
+    sinks = sinks_for(store, goal)
+    mark, drawn = _mark(store, goal, sinks), graph(store, goal)
+    synced = [_sync(store, drawn, sink, suppress) for sink in sinks]
+    behind = any(sink.pending for sink in synced)
+    before, todo = _settle(store, goal, _State(drawn.digest, mark), behind)
+    return Refreshed(
+        goal=goal,
+        enabled=True,
+        changed=before != drawn.digest,
+        digest=drawn.digest,
+        stages=len(drawn.stages),
+        sinks=synced,
+        sinks_current=not behind,
+        todo=todo,
+    )
+
+
+def refresh_all(store: Store, sinks_for: SinksFor) -> None:
+    """The chore. A sink that is behind has its todo, and is tried again after a while."""
+    for goal in goals.listing(store):
+        if goal.status == "paused" or not switches.get(store, goal.id).explore_graph:
+            continue
+        state = _STATES.get(store, goal.id) or _State()
+        if state.todo:
+            due = time.time() >= state.at + _RETRY_SECONDS
+        else:
+            due = state.mark != _mark(store, goal.id, sinks_for(store, goal.id))
+        if due:
+            refresh(store, goal.id, sinks_for)
+
+
+def _mark(store: Store, goal: str, sinks: Sequence[Sink]) -> str:
+    from mendloop.report.explore.graph import mark
+
+    return " ".join([mark(store, goal), *(sink.name for sink in sinks)])
+
+
+def _sync(store: Store, drawn: Graph, sink: Sink, suppress: bool) -> Synced:
+    key = f"{drawn.goal} {sink.name}"
+    wanted, there = sink.digests(drawn), _WRITTEN.get(store, key) or {}
+    result = Synced(
+        name=sink.name, pending=[part for part in {**wanted, **there} if wanted.get(part) != there.get(part)]
+    )
+    if result.pending:
+        result.status = "suppressed" if suppress else "written"
+    for part in () if suppress else tuple(result.pending):
+        # A write that fails half-way leaves neither the old content nor the new.
+        there[part] = "unknown"
+        _WRITTEN.put(store, key, there, drawn.goal)
+        try:
+            sink.write(drawn, part)
+        except StoreError:
+            raise
+        except MendloopError as error:
+            result.status = "needs_person" if isinstance(error, PersonNeededError) else "failed"
+            result.detail = secrets.redact(str(error))
+            break
+        del there[part]
+        there |= {part: wanted[part]} if part in wanted else {}
+        _WRITTEN.put(store, key, there, drawn.goal)
+        result.written.append(result.pending.pop(0))
+    return result
+
+
+def _settle(store: Store, goal: str, now: _State, behind: bool) -> tuple[str | None, str | None]:
+    """Keep exactly one todo while a sink is behind. Returns the digest before, and that todo."""
+    with store.transaction():
+        before, todo = _STATES.get(store, goal) or _State(), None
+        if behind:
+            command = shlex.join(["mendloop", "refresh-state", "--goal-id", goal])
+            text = f"Publish the Explore graph once outside writes are allowed: {command}"
+            todo = todos.add(store, goal, text, kind="sync").id
+        elif before.todo and (left := todos.get(store, before.todo)).live:
+            todos.end(store, left, "done" if now.digest else "cancelled")
+        _STATES.put(store, goal, _State(now.digest, now.mark, todo, time.time() if todo else 0), goal)
+        return before.digest, todo

@@ -1,0 +1,1 @@
+"""What the work was worth, worked out from the event log."""
