@@ -38,7 +38,7 @@ def accuracy(repo, home, options):
         by_name[fold(judge.find(signature).name)].add(judge.find(signature))
 
     def reviewers(commit):
-        return {person for person in judge.all(commit.reviewers) if not person.bot} - {*judge.all(commit.authors[:1])}
+        return {*judge.humans(commit.reviewers)} - {*judge.humans(commit.authors[:1])}
 
     def ranked(proposal):
         candidates = plan.make(home, proposal, plan.Hints()).candidates
@@ -50,7 +50,7 @@ def accuracy(repo, home, options):
         sys.exit("No commit in that range has a review trailer.")
     ranks = defaultdict(list)
     for n in sample:
-        authors, earlier = set(judge.all(commits[n].authors)), commits[n + 1 : n + 1 + history.DEPTH]
+        authors, earlier = set(judge.humans(commits[n].authors)), commits[n + 1 : n + 1 + history.DEPTH]
         busy = Counter()
         for commit in earlier:
             for person in sorted(reviewers(commit) - authors, key=lambda person: person.label):
@@ -88,7 +88,7 @@ def speed(repo, scratch):
         for run in range(5):
             env = os.environ | {"MENDLOOP_HOME": str(scratch / f"home{run}")}
             started, used = time.perf_counter(), sum(os.times()[2:4])
-            subprocess.run([*command, "--base-ref", "HEAD~1"], env=env, check=True, capture_output=True)
+            subprocess.run([*command, "--base-ref", "HEAD~1", "--offline"], env=env, check=True, capture_output=True)
             walls.append(time.perf_counter() - started)
             cpus.append(sum(os.times()[2:4]) - used)
         print(f"{state}: {statistics.median(walls):.2f} s, of CPU {statistics.median(cpus):.2f} s")

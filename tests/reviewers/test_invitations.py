@@ -38,6 +38,7 @@ def test_an_explicit_request(text):
         "<!-- @x please review -->",
         "Please review, mail a@x.org",
         "@x will review it",
+        pytest.param("can @x" + "!" * 60_000, id="a long run of punctuation"),
     ],
 )
 def test_a_passing_mention(text):

@@ -77,7 +77,7 @@ def test_the_order_of_the_sources(project):
     )
     plan = project.plan(*given_maps(sources(*routes)), "--repo", "o/r", "--offline", "--execute")
     owner, contact, *_ = candidates = plan["candidates"]
-    assert [c["handle"] for c in candidates] == "owner contact reviewer writer general fallback elsewhere".split()
+    assert " ".join(c["handle"] for c in candidates) == "owner contact reviewer writer general fallback elsewhere"
     assert owner["source_refs"] == [f"https://github.com/o/r/blob/{plan['base']}/CODEOWNERS#L1"]
     assert (owner["confidence"], owner["path_coverage"]) == ("high", 1)
     assert (contact["source_refs"], contact["routes"]) == (["https://example.org/map"], ["r1"])
@@ -233,7 +233,7 @@ def order(commits, claims=(), load=None):
     evidence = ranking.Evidence(
         paths={"a/x": "a/x"},
         claims={people.find(who): [Claim(who, "a/x", "codeowners", 1, "CODEOWNERS")] for who in claims},
-        history=familiarity.assess(commits, people, ["a/x"], [people.find("@author")], NOW),
+        history=familiarity.assess(commits, people, {"a/x"}, {people.find("@author")}, NOW),
         load=load,
         departed_days=548,
         link=lambda _, name: name,

@@ -1,8 +1,9 @@
 """How likely each person is to review a change, judged from history alone."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence, Set
 from functools import cache
+from itertools import chain
 from math import inf, sqrt
 from typing import Literal
 
@@ -51,18 +52,13 @@ class Familiarity(Struct):
     counts: dict[tuple[Role, Context], int] = {}
     paths: set[str] = set()
     """The changed files that they wrote or reviewed."""
-    commits: list[Commit] = []
+    commits: list[str] = []
     """Those behind `paths`, newest first."""
     folders: set[str] = set()
 
 
-class _Past(Struct, gc=False):
-    commit: Commit
-    age: float
-    people: dict[Role, tuple[Person, ...]]
-    likeness: dict[Context, float]
-    paths: set[str]
-    folders: set[str]
+Work = list[tuple[float, float, tuple[Person, ...]]]
+"""For each commit, newest first: how like the change it is, its age in days, and who had the role."""
 
 
 def folder_of(path: str) -> str:
@@ -70,106 +66,93 @@ def folder_of(path: str) -> str:
 
 
 def assess(
-    commits: Sequence[Commit], people: People, paths: Collection[str], authors: Collection[Person], now: float
+    commits: Sequence[Commit], people: People, paths: set[str], authors: set[Person], now: float
 ) -> dict[Person, Familiarity]:
-    past = list(_compare(commits, people, set(paths), set(authors), now))
     known: dict[Person, Familiarity] = defaultdict(Familiarity)
+    work: dict[tuple[Role, Context], Work] = defaultdict(list)
+    for commit, shared_paths, shared_folders, likeness in _compare(commits, paths):
+        age, wrote = max(now - commit.time, 0) / 86400, people.humans(commit.authors)
+        reviewed = tuple([person for person in people.humans(commit.reviewers) if person not in wrote[:1]])
+        if not authors.isdisjoint(wrote):
+            likeness |= {"author": 1, "author_nearby": likeness["nearby"]}
+        for context, amount in likeness.items():
+            if amount and wrote:
+                work["wrote", context].append((amount, age, wrote))
+            if amount and reviewed:
+                work["reviewed", context].append((amount, age, reviewed))
+        for person in {*wrote, *reviewed} if shared_folders else ():
+            known[person].folders |= shared_folders
+            if shared_paths:
+                known[person].paths |= shared_paths
+                known[person].commits.append(commit.id)
+    for key, items in work.items():
+        for person, count in Counter(chain.from_iterable(item[2] for item in items)).items():
+            known[person].counts[key] = count
     for signal in SIGNALS:
-        for person, share in _shares(past, signal).items():
+        for person, share in _shares(work[signal.role, signal.context], signal).items():
             known[person].score += signal.weight * share
-    for item in past:
-        _note(known, item)
-    for person, presence in _presence(past).items():
-        known[person].score *= presence
+    _weigh_presence(known, work["wrote", "anything"], work["reviewed", "anything"])
     return dict(known)
 
 
 def _compare(
-    commits: Sequence[Commit], people: People, paths: set[str], authors: set[Person], now: float
-) -> Iterator[_Past]:
-    lineage = cache(_lineage)
-    folders = {folder_of(path) for path in paths}
+    commits: Sequence[Commit], paths: set[str]
+) -> Iterator[tuple[Commit, set[str], frozenset[str], dict[Context, float]]]:
+    """Each commit with the changed files and folders that it touched, under the names that they have now."""
+    lineage, folder = cache(_lineage), cache(folder_of)
+    folders = set(map(folder, paths))
     area = set[str]().union(*map(lineage, folders))
+
+    @cache
+    def by_folders(theirs: frozenset[str]) -> tuple[frozenset[str], float, float]:
+        nearby = _cosine(area, set[str]().union(*map(lineage, theirs)))
+        return theirs & folders, _cosine(folders, theirs) ** 2, nearby**2
+
     present_names: dict[str, str] = {}
     for commit in commits:
-        its_paths = {present_names.get(path, path) for path in commit.paths}
-        present_names.update({old: present_names.get(new, new) for old, new in commit.renames})
-        its_folders = set(map(folder_of, its_paths))
-        wrote, reviewed = people.all(commit.authors), people.all(commit.reviewers)
-        nearby = _cosine(area, set[str]().union(*map(lineage, its_folders))) ** 2
-        same_author = not authors.isdisjoint(wrote)
-        yield _Past(
-            commit,
-            max(now - commit.time, 0) / 86400,
-            {
-                "wrote": tuple([person for person in wrote if not person.bot]),
-                "reviewed": tuple([person for person in reviewed if not person.bot and person not in wrote[:1]]),
-            },
-            {
-                "files": _cosine(paths, its_paths),
-                "folders": _cosine(folders, its_folders) ** 2,
-                "nearby": nearby,
-                "author": same_author,
-                "author_nearby": same_author * nearby,
-                "anything": 1,
-            },
-            paths & its_paths,
-            folders & its_folders,
-        )
+        theirs = set(map(present_names.get, commit.paths, commit.paths))
+        if commit.renames:
+            present_names.update({old: present_names.get(new, new) for old, new in commit.renames})
+        shared_folders, same, nearby = by_folders(frozenset(map(folder, theirs)))
+        files = _cosine(paths, theirs)
+        yield commit, paths & theirs, shared_folders, {"files": files, "folders": same, "nearby": nearby, "anything": 1}
 
 
 def _lineage(folder: str) -> tuple[str, ...]:
     return (folder, *_lineage(folder_of(folder))) if folder else ()
 
 
-def _cosine(ours: set[str], theirs: set[str]) -> float:
+def _cosine(ours: Set[str], theirs: Set[str]) -> float:
     """Overlap, discounted by size, so that a sweeping commit says little about any one file."""
     shared = len(ours & theirs)
     return shared and shared / sqrt(len(ours) * len(theirs))
 
 
-def _shares(past: Sequence[_Past], signal: Signal) -> dict[Person, float]:
+def _shares(work: Work, signal: Signal) -> dict[Person, float]:
     sums: dict[Person, float] = defaultdict(float)
     total, followed = _DOUBT, 0.0
-    for item in past:
-        if (likeness := item.likeness[signal.context]) and (people := item.people[signal.role]):
-            weight = likeness * 0.5 ** (item.age / signal.days + followed / signal.later)
-            followed += likeness
-            total += weight
-            for person in people:
-                sums[person] += weight
+    for likeness, age, people in work:
+        weight = likeness * 0.5 ** (age / signal.days + followed / signal.later)
+        followed += likeness
+        total += weight
+        for person in people:
+            sums[person] += weight
     return {person: weight / total for person, weight in sums.items()}
 
 
-def _presence(past: Sequence[_Past]) -> dict[Person, float]:
-    """Favours those who were here lately, and who tend to review rather than only to write."""
-    idle: dict[Role, dict[Person, float]] = {"wrote": {}, "reviewed": {}}
-    work: dict[Role, dict[Person, float]] = {"wrote": defaultdict(float), "reviewed": defaultdict(float)}
-    for item in past:
-        for role, people in item.people.items():
-            for person in people:
-                idle[role][person] = min(item.age, idle[role].get(person, inf))
-                work[role][person] += 0.5 ** (item.age / 120)
-    presence = {}
-    for person in idle["wrote"].keys() | idle["reviewed"].keys():
-        since_review = idle["reviewed"].get(person, inf)
-        reviews, commits = work["reviewed"][person], work["wrote"][person]
-        habit = (reviews + 0.3) / (reviews + commits + 1) if idle["reviewed"] else 1
-        since_anything = min(since_review, idle["wrote"].get(person, inf))
-        presence[person] = habit**0.19 * (1 + since_anything / 7) ** -0.17 * (1 + min(since_review, 548) / 7) ** -0.15
-    return presence
+def _weigh_presence(known: dict[Person, Familiarity], wrote: Work, reviewed: Work) -> None:
+    """Favour those who were here lately, and who tend to review rather than only to write."""
+    writing, reviewing = _ages(wrote), _ages(reviewed)
+    for person, facts in known.items():
+        commits, reviews = (sum([0.5 ** (age / 120) for age in ages[person]]) for ages in (writing, reviewing))
+        habit = (reviews + 0.3) / (reviews + commits + 1) if reviewed else 1
+        facts.idle_days, since_review = min(writing[person] + reviewing[person]), min([548, *reviewing[person]])
+        facts.score *= habit**0.19 * (1 + facts.idle_days / 7) ** -0.17 * (1 + since_review / 7) ** -0.15
 
 
-def _note(known: dict[Person, Familiarity], item: _Past) -> None:
-    """Keep the facts that explain a score."""
-    contexts = [context for context, likeness in item.likeness.items() if likeness]
-    for role, people in item.people.items():
+def _ages(work: Work) -> dict[Person, list[float]]:
+    ages = defaultdict(list)
+    for _, age, people in work:
         for person in people:
-            facts = known[person]
-            facts.idle_days = min(facts.idle_days, item.age)
-            for context in contexts:
-                facts.counts[role, context] = facts.counts.get((role, context), 0) + 1
-            facts.folders |= item.folders
-            if item.paths:
-                facts.paths |= item.paths
-                facts.commits.append(item.commit)
+            ages[person].append(age)
+    return ages

@@ -17,8 +17,8 @@ DEPTH = 4000
 _ENOUGH, _OLD_FILES, _OLD_COMMITS = 10, 20, 50
 
 _TRAILER = re.compile(
-    r"^[ \t]*(reviewed[- ]by|reviewers?|acked-by|approved-by|lgtm|reviewed-and-tested-by|co-authored-by)"
-    r":(.*(?:(?:(?<=,)\n|\n[ \t]+)(?![ \t]*[\w-]+:).+)*)",
+    r"^[ \t]*(reviewed[- ]by|reviewers?|acked-by|approved-by|reviewed-and-tested-by|co-authored-by)"
+    r":(.*(?:(?:(?<=,)\n|(?<!>)\n[ \t]+)(?![ \t]*[\w-]+:).+)*)",
     re.IGNORECASE | re.MULTILINE,
 )
 _ONE_PERSON = re.compile(r"[^<>,]*<[^<>]*>|[^<>,]+")
@@ -49,7 +49,8 @@ class History(Struct):
 
 class _Cache(Struct):
     commits: dict[str, Commit] = {}
-    older: dict[str, list[str]] = {}
+    lists: dict[str, list[str]] = {}
+    """What `git rev-list` last answered."""
 
 
 def read(repo: Repo, home: Home, base: str, paths: Sequence[str]) -> History:
@@ -59,25 +60,29 @@ def read(repo: Repo, home: Home, base: str, paths: Sequence[str]) -> History:
     shallow = repo.path / "shallow"
     # To git, the oldest commits of a shallow clone seem to have written every file.
     cut = set(shallow.read_text("ascii").split()) if shallow.exists() else set()
-    listed = repo.text("rev-list", f"--max-count={DEPTH}", base, "--").split()
-    notes = []
-    if cut.intersection(listed):
-        notes.append(
-            f"This clone is shallow: it lacks the authors and reviewers before its last {len(listed)} commit(s);"
-            " `git fetch --unshallow` brings them."
-        )
-    kept = _Cache(_commits(repo, [commit for commit in listed if commit not in cut], cache))
-    wanted = set(paths)
-    if len(listed) == DEPTH and wanted and sum(not wanted.isdisjoint(c.paths) for c in kept.commits.values()) < _ENOUGH:
-        question = ("rev-list", f"--max-count={_OLD_COMMITS}", listed[-1], "--", *sorted(wanted)[:_OLD_FILES])
+    kept = _Cache()
+
+    def take(*question: str) -> list[str]:
         key = digest(str((question, sorted(cut))))
-        kept.older[key] = cache.older[key] if key in cache.older else repo.text(*question).split()
-        kept.commits |= _commits(repo, [commit for commit in kept.older[key] if commit not in cut], cache)
-    if kept.commits.keys() != cache.commits.keys() or kept.older != cache.older:
+        ids = kept.lists[key] = cache.lists[key] if key in cache.lists else repo.text("rev-list", *question).split()
+        wanted = [commit for commit in ids if commit not in cut]
+        known = cache.commits | log(repo, [commit for commit in wanted if commit not in cache.commits])
+        kept.commits |= {commit: known[commit] for commit in wanted}
+        return ids
+
+    recent, changed = take(f"--max-count={DEPTH}", base, "--"), set(paths)
+    relevant = sum(not changed.isdisjoint(commit.paths) for commit in kept.commits.values())
+    if len(recent) == DEPTH and changed and relevant < _ENOUGH:
+        take(f"--max-count={_OLD_COMMITS}", recent[-1], "--", *sorted(changed)[:_OLD_FILES])
+    if kept.lists != cache.lists:
         with contextlib.suppress(OSError):
             home.folder("cache")
             files.write_whole(file, msgspec.msgpack.encode(kept))
-    return History(list(kept.commits.values()), notes)
+    lack = (
+        f"This clone is shallow: it lacks who wrote and reviewed all but its last {len(kept.commits)} commit(s);"
+        " `git fetch --unshallow` brings that."
+    )
+    return History(list(kept.commits.values()), [lack] if cut.intersection(recent) else [])
 
 
 def _load(file: Path) -> _Cache:
@@ -85,12 +90,6 @@ def _load(file: Path) -> _Cache:
         return msgspec.msgpack.decode(file.read_bytes(), type=_Cache)
     except (OSError, ValueError):
         return _Cache()
-
-
-def _commits(repo: Repo, ids: Sequence[str], cache: _Cache) -> dict[str, Commit]:
-    missing = [commit for commit in ids if commit not in cache.commits]
-    known = cache.commits | log(repo, missing)
-    return {commit: known[commit] for commit in ids}
 
 
 def log(repo: Repo, ids: Sequence[str]) -> dict[str, Commit]:

@@ -4,13 +4,14 @@ import re
 
 from mendloop.reviewers.people import HANDLE
 
+_LONGEST_TEXT, _LONGEST_CLAUSE = 5000, 400  # anyone can write a comment, so reading one must stay cheap
 _MENTION = re.compile(rf"(?<![A-Za-z0-9_/.@])@({HANDLE})", re.ASCII)
 _QUOTED = re.compile(r"(?s:<!--.*?(?:-->|\Z)|(`{3,}|~{3,}).*?(?:\1|\Z))|`[^`\n]*`|^\s{0,3}>.*", re.MULTILINE)
 _CLAUSE_END = re.compile(r"[.!?;](?:\s|$)|[。！？；\n]")
 _LOOK = r"(?:re-?)?review\b|(?:take|have|give this|give it) (?:a|another) (?:\w+ )?look|look (?:at|over) this"
 _ASKS = re.compile(
-    rf"\b(?:please|pls|plz|kindly|(?:can|could|would|will) (?:you|@\S+))\W+(?:\S+ ){{0,4}}?(?:{_LOOK})"
-    r"|\bmind (?:reviewing|taking a look)|\breview\W+(?:\w+ ){0,2}(?:please|pls|requested)\b"
+    rf"\b(?:please|pls|plz|kindly|(?:can|could|would|will) (?:you|@[\w/-]++))[^\w@]++(?:\S++ ){{0,4}}?(?:{_LOOK})"
+    r"|\bmind (?:reviewing|taking a look)|\breview\W++(?:\w+ ){0,2}(?:please|pls|requested)\b"
     r"|\bptal\b|\bready for (?:your )?review"
     r"|\brequest(?:ing|ed)? (?:a |your )?review|\bfor (?:a |your )?review$|\bappreciate (?:a|your) review"
     r"|(?:请|麻烦|帮忙|烦请|劳烦).{0,40}(?:review|审|看一?下|看看)",
@@ -26,10 +27,10 @@ _ASIDE = re.compile(
 
 def invited(text: str) -> list[str]:
     """Those whom a comment asks for a review in so many words. Quotations and code ask nobody."""
-    text = _QUOTED.sub("", text.replace("\r", "")[:20_000])
+    text = _QUOTED.sub("", text.replace("\r", "")[:_LONGEST_TEXT])
     # A line or a greeting that holds only names addresses the sentence after it, and a trailing name the one before.
     text = re.sub(r"(?im)^((?:hi|hey|hello)?[ ,]*(?:@[\w/-]+[ ,]*)+)[!:]?\s+", r"\1 ", text)
     text = re.sub(r"(?m)[.!?]\s+((?:@[\w/-]+[ ,]*)+)$", r" \1", text)
-    clauses = (_ASIDE.sub("", clause).strip() for clause in _CLAUSE_END.split(text))
+    clauses = (_ASIDE.sub("", clause[:_LONGEST_CLAUSE]).strip() for clause in _CLAUSE_END.split(text))
     asking = (clause for clause in clauses if (ask := _ASKS.search(clause)) and not _DENIES.search(clause[: ask.end()]))
     return list(dict.fromkeys(handle for clause in asking for handle in _MENTION.findall(clause)))

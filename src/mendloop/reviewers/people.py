@@ -76,9 +76,9 @@ class People:
         found = {p for s, p in self._by_signature.items() if wanted in (fold(p.name), fold(_split(s)[0]))}
         return found | {self.find(name), self.find(f"@{name.lstrip('@')}")}
 
-    def all(self, signatures: tuple[str, ...]) -> tuple[Person, ...]:
+    def humans(self, signatures: tuple[str, ...]) -> tuple[Person, ...]:
         if signatures not in self._groups:
-            self._groups[signatures] = tuple(dict.fromkeys(map(self.find, signatures)))
+            self._groups[signatures] = tuple(dict.fromkeys(p for p in map(self.find, signatures) if not p.bot))
         return self._groups[signatures]
 
     def _parts(self, signature: str) -> tuple[str, str, str | None]:

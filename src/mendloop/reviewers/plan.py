@@ -55,7 +55,7 @@ class Hints(Struct, frozen=True, kw_only=True):
         return cls(
             exclude=tuple(name.strip() for names in (*own.exclude, *exclude) for name in re.split(r",(?=\s*@)", names)),
             identities=handles,
-            sources=read_json(sources, Sources, "The reviewer sources").sources if sources else (),
+            sources=read_json(sources, Sources, "The reviewer sources file").sources if sources else (),
             departed_days=own.departed_days,
         )
 
@@ -124,14 +124,14 @@ def make(
 
     def weigh(identities: dict[str, str]) -> tuple[People, Evidence, list[tuple[Person, ranking.Source, float]]]:
         people = People(signatures, mapped, identities)
-        authors = people.all(proposal.authors)
+        authors = set(people.humans(proposal.authors))
         claimed = defaultdict(list)
         for claim in claims:
             claimed[people.find(claim.signature)].append(claim)
         evidence = Evidence(
             paths=paths,
             claims=dict(claimed),
-            history=familiarity.assess(commits, people, paths, authors, now),
+            history=familiarity.assess(commits, people, set(paths), authors, now),
             load=load,
             departed_days=hints.departed_days,
             link=lambda kind, name: _link(where, base, kind, name),

@@ -105,7 +105,7 @@ def explain(evidence: Evidence, person: Person, source: Source, score: float) ->
         reasons.append(f"has been away for {facts.idle_days:.0f} days")
     covered = {claim.path for claim in claims if claim.kind == source} or {evidence.paths[p] for p in facts.paths}
     links = [evidence.link("file", claim.reference) for claim in claims]
-    links += [evidence.link("commit", commit.id) for commit in facts.commits[:3]]
+    links += [evidence.link("commit", commit) for commit in facts.commits[:3]]
     sure = source == "codeowners" or any(c.kind == "maintainer_primary" and c.weight >= 0.8 for c in claims)
     likely = source == "maintainer_primary" or (source == "history" and facts.paths and score >= 0.5)
     return Candidate(
@@ -117,7 +117,7 @@ def explain(evidence: Evidence, person: Person, source: Source, score: float) ->
         reasons=reasons,
         path_coverage=round(len(covered) / max(len(evidence.paths), 1), 3),
         paths=sorted(covered)[:20],
-        history_count=len({commit.id for commit in facts.commits}),
+        history_count=len(facts.commits),
         idle_days=None if facts.idle_days == inf else int(facts.idle_days),
         open_reviews=evidence.open_reviews(person),
         routes=sorted({claim.route for claim in claims if claim.route})[:10],

@@ -80,5 +80,5 @@ def _text(plan: "Plan") -> str:
         lines += [f"     {reason}" for reason in candidate.reasons]
     lines = lines or ["No candidate was found."]
     lines += [f"The team @{team.handle} {team.reasons[0]}." for team in plan.teams]
-    lines += [f"Only {expert.person} knows {expert.module}." for expert in plan.sole_experts[:5]]
+    lines += [f"Only {expert.person} knows the folder `{expert.module}`." for expert in plan.sole_experts[:5]]
     return "\n".join(lines + plan.notes)

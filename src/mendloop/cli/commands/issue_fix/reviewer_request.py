@@ -65,7 +65,7 @@ def command(
     case = cases.for_pull(store, name, pull.number)
     subject = case.id if case else asking.subject_of(name, pull.number)
     goal = chosen_goal(store, goal_id, project).id if goal_id else case.goal if case else name
-    if execute:
+    if execute or goal_id:
         goal = goals.ensure(store, goal, repo=where.repo.slug).id
     summary = preferences.reviewer_summary(
         store, goal, agent_id, subject, pull=pull.url, head=pull.head, text=reviewer_summary, apply=execute
