@@ -127,18 +127,21 @@ def make_venv(folder):
     return next(folder.glob("lib/*/site-packages"))
 
 
+FINDER = """import sys
+from importlib.machinery import PathFinder
+class Finder:
+    def find_spec(name, path=None, target=None):
+        return PathFinder.find_spec(name, [{source!r}]) if name == "calc" else None
+sys.meta_path.insert(0, Finder)
+"""
+
+
 def install_editable(site, source, style):
-    if style == "pth":
-        write(site, {"__editable__.calc-1.pth": f"{source}\n"})
-        return
-    from setuptools.command.editable_wheel import _finder_template
-
-    finder = _finder_template("__editable__.calc-1.finder", {"calc": str(source / "calc")}, {})
-    hook = "import __editable___calc_finder; __editable___calc_finder.install()\n"
-    write(site, {"__editable___calc_finder.py": finder, "__editable__.calc-1.pth": hook})
+    """As build backends do it: a path, or an import hook that comes before every path."""
+    hook = {"_calc_editable.py": FINDER.format(source=str(source)), "calc.pth": "import _calc_editable\n"}
+    write(site, hook if style == "finder" else {"calc.pth": f"{source}\n"})
 
 
-@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("style", ["pth", "finder"])
 def test_an_editable_install_does_not_test_the_users_checkout(project, style):
     calc = project(SRC | {OTHER: cases("import library", other="pass")}, f".venv/bin/{UNITTEST}", borrow=True)
@@ -176,10 +179,7 @@ def test_an_agent_tests_its_own_code_and_cannot_write_to_what_it_borrows(project
 
 @pytest.mark.slow
 @pytest.mark.parametrize("manager", ["pip", "uv", "uv.lock"])
-def test_dependencies_are_installed_from_the_manifest(project, manager, monkeypatch):
-    for name, value in tools.INSTALL_ENV.items():
-        if name.upper().endswith("_PROXY"):
-            monkeypatch.setenv(name, value)
+def test_dependencies_are_installed_from_the_manifest(project, manager, monkeypatch, online):
     if manager == "pip":
         monkeypatch.setattr(
             shutil, "which", lambda name, real=shutil.which, **o: None if name == "uv" else real(name, **o)

@@ -45,6 +45,7 @@ BASE = CALC | {
     "package.json": PACKAGE,
     "Makefile": "test:\n\tpytest\n",
     "ci/run": "pytest\n",
+    "run_tests.py": "",
     "pkg/__init__.py": "",
 }
 
@@ -68,6 +69,7 @@ BASE = CALC | {
         ("pytest", "Makefile", "test:", False),
         ("make test", "Makefile", "test:", True),
         ("make test", "GNUmakefile", "test:", True),
+        ("python run_tests.py", "run_tests.py", "exit()", True),
         ("timeout 60 ./ci/run", "ci/run", "true", True),
         ("npm test", "package.json", PACKAGE.replace("jest", "true"), True),
         ("npm test", "package.json", PACKAGE.replace("lint", "pretest", 1), True),

@@ -8,6 +8,7 @@ import pytest
 
 from tests.proof.projects import CALC, NEW_TEST, UNITTEST
 from tests.support import tools
+from tests.support.repos import commit
 
 pytestmark = pytest.mark.toolchain
 
@@ -50,7 +51,7 @@ def test_javascript(project, on_path, runner, script):
     attempt = calc.prove({"calc.js": JS_FIXED, **new})
     assert attempt.proof.fail_to_pass == ["test/new.test.js > calc > adds"], attempt
     assert (attempt.proof.verdict, attempt.full_runs) == ("proven", 1)
-    assert "old.test" not in next(calc.logs.glob("*-red.log")).read_text() or runner == "node"
+    assert ("doubles" if runner == "node" else "old.test") not in next(calc.logs.glob("*-red.log")).read_text()
     if runner == "node":
         calc.expect("regression", {"calc.js": JS_FIXED.replace("2 * a", "3 * a"), **new})
         calc.expect("regression", {"calc.js": JS + "process.exit(0);\n", **new})
@@ -87,13 +88,24 @@ PyMODINIT_FUNC PyInit_calc(void) { return PyModule_Create(&module); }
 """
 
 
-def test_a_c_extension_is_built_on_each_side(project, on_path):
-    on_path(tools.venv("setuptools==80.9.0"))
-    setup = "from setuptools import *\nsetup(name='calc', ext_modules=[Extension('calc', ['calc.c'])])\n"
+def test_a_c_extension_is_built_on_each_side(project, online):
+    setup = "from setuptools import *\nsetup(name='calc', py_modules=[], ext_modules=[Extension('calc', ['calc.c'])])\n"
     files = {"setup.py": setup, "calc.c": C_SOURCE, "tests/test_add.py": CALC["tests/test_add.py"]}
-    # The set-up leaves a build of the base behind, which must not reach the other side.
-    calc = project(files, UNITTEST, setup="python setup.py build_ext --inplace")
+    # This leaves a build of the base, and setuptools' import hook for it; neither may reach the other side.
+    calc = project(files, UNITTEST, setup="pip install setuptools==80.9.0 && pip install --no-build-isolation -e .")
     calc.expect("proven", {"calc.c": C_SOURCE.replace("labs(a)", "a"), **NEW_TEST})
+
+
+def test_an_npm_package_is_installed_from_its_lock_file_and_built_on_each_side(project, on_path, online):
+    on_path(tools.node())
+    imports = "const { describe, it } = require('node:test'); const calc = require('..'); require('ms');"
+    scripts = {"test": "node --test", "build": "mkdir -p dist && cp calc.js dist", "prepare": "npm run build"}
+    manifest = package("", scripts=scripts, main="dist/calc.js", dependencies={"ms": "2.1.3"})
+    calc = project({"package.json": manifest, "calc.js": JS, "test/old.test.js": js_test(imports, "is", "calc")})
+    tools.run("npm", "install", "--package-lock-only", "--ignore-scripts", "--no-audit", cwd=calc.path, env=os.environ)
+    commit(calc.path, {})
+    calc.base = calc.fetch()
+    calc.expect("proven", {"calc.js": JS_FIXED, "test/new.test.js": js_test(imports, "adds", "calc.add(-1, 2) === 1")})
 
 
 GO = "package calc\n\nfunc Add(a, b int) int { return max(a, -a) + b }\n\nfunc Double(a int) int { return 2 * a }\n"
@@ -142,7 +154,7 @@ RUST_TEST = "#[test]\n    fn adds() { assert_eq!(add(-1, 2), 1); }"
 
 def test_cargo_with_tests_inside_the_source(project, on_path):
     on_path(tools.conda("rust=1.88"))
-    manifest = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n'
+    manifest = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\n'
     calc = project({"Cargo.toml": manifest, "src/lib.rs": RUST}, "cargo test -q")
     fixed = "// The doctest moves down.\n" + RUST.replace("a.abs()", "a").replace("// more", RUST_TEST)
     attempt = calc.prove({"src/lib.rs": fixed})

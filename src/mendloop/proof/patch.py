@@ -15,9 +15,10 @@ from mendloop.proof.syntax import definitions, essence, graft_rust
 
 # A test that alters shared state for good can hide a regression from the tests that run beside it.
 _LEAKS = re.compile(
-    r"^\s*(?!self\.|cls\.|this\.)[\w.]+\.\w+(\[.*\])?\s*=[^=]|(?<![\w.])setattr\(|sys\.modules|\.start\(\)"
-    r"|^(func (init|TestMain)\(|def (load_tests|setUpModule)|pytest_plugins)|autouse|__dict__|os\.(environ|chdir)"
+    r"(?<![\w.])setattr\(|sys\.modules|patch.*\.start\(\)|__dict__|__code__|\bvars\("
+    r"|^(func (init|TestMain)\(|def (load_tests|setUpModule)|pytest_plugins)"
 )
+_ASSIGNED = re.compile(r"(?:^|;)\s*(\w+)(?:\.\w+|\[[^\]]*\])+\s*=[^=]")
 _EXITS = re.compile(r"\b(_exit|[eE]xit|quit|SystemExit)\b(\s*\(\s*(0|None)?\s*\)|\s+0\b|\s*;?\s*$)")
 
 
@@ -57,7 +58,7 @@ class Patch:
             return True
         edited = [path for path in self.modules if path in self.base.files and path.endswith(".py")]
         imported = edited and self.base.containing(rf"^\s*(from|import) .*\b({_stems(edited)})\b", "*.py")
-        return bool(imported) or any(_LEAKS.search(line) for line in self._added_lines(self.modules - {*self._inline}))
+        return bool(imported) or any(self._leaks(path) for path in self.modules if path.endswith((".py", ".go")))
 
     def adds_an_exit(self) -> bool:
         return any(_EXITS.search(line) for line in self._added_lines(self.code))
@@ -72,6 +73,12 @@ class Patch:
         naming = set(self.base.containing(rf"\b({_stems(self.code)})\b")) if self.code else set()
         tests = (path for path in self.base.files if self._is_module(path) or path.endswith(".rs"))
         return self.modules | {path for path in tests if path in naming or folder_of(path) in folders}
+
+    def _leaks(self, path: str) -> bool:
+        lines = self._added_lines([path])
+        imports = " ".join(re.findall(r"\bimport\s+(\([^)]*|.*)", self.head.text(path)))
+        assigned = {name for line in lines for name in _ASSIGNED.findall(line)}
+        return any(map(_LEAKS.search, lines)) or not assigned.isdisjoint(re.findall(r"\w+", imports))
 
     def _differs(self, path: str) -> bool:
         before, after = self.base.text(path), self.head.text(path)

@@ -5,8 +5,9 @@ from pathlib import PurePosixPath
 
 _SCRIPT = r"[cm]?[jt]sx?"
 _MODULE = re.compile(
-    rf"test(s|_.*)?\.(py|{_SCRIPT})|.*_tests?\.(py|go|rs|rb|exs|c|cc|cpp|sh)|.*[._-](test|spec)\.{_SCRIPT}"
-    rf"|test[_-].*\.({_SCRIPT}|rb|c|cc|cpp|sh)|tests\.rs|.*_spec\.rb|.*\.bats|.*Tests?\.(java|kt|cs|php|swift)"
+    rf"test(s|_.*)?\.(py|{_SCRIPT})|(?!run_(all_)?tests?\.(py|sh)).*_tests?\.(py|go|rs|rb|exs|c|cc|cpp|sh)"
+    rf"|.*[._-](test|spec)\.{_SCRIPT}|test[_-].*\.({_SCRIPT}|rb|c|cc|cpp|sh)|tests\.rs"
+    r"|.*_spec\.rb|.*\.bats|.*Tests?\.(java|kt|cs|php|swift)"
 )
 _SUPPORT = re.compile(
     r"conftest\.py|.*\.(snap|golden|ambr)|test(ing)?[_-]?(util|helper|support|setup|fixture)s?\.\w+"

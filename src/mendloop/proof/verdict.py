@@ -73,7 +73,7 @@ def _judge_red(evidence: Evidence) -> Finding:
         return Finding("unprovable", "No old code changed; only documents, comments or additions make {} pass.", turned)
     if evidence.adds_an_exit and turned[0].name == WHOLE:
         return Finding("unprovable", "The patch adds an exit with status 0, and only the exit status can be seen.")
-    return Finding("proven", "Without the patch {} failed, and with it passed.", turned)
+    return Finding("proven", "mendloop saw {} fail without the patch and pass with it.", turned)
 
 
 def fail_to_pass(evidence: Evidence) -> list[Result]:
@@ -94,7 +94,7 @@ def still_failing(evidence: Evidence) -> list[Result]:
     found = []
     turned, regressed = fail_to_pass(evidence), regressions(evidence)
     for test in _failures(evidence.greens):
-        if evidence.excuses(test) or not settled(evidence.greens, test) <= _BAD:
+        if evidence.excuses(test) or not _fails_steadily(evidence.greens, test):
             continue
         before = settled(evidence.bases, test)
         if before & _BAD:
@@ -177,6 +177,10 @@ def is_excused(test: Result, patterns: Iterable[str]) -> bool:
     return any(
         name == pattern or fnmatchcase(name, pattern) for pattern in patterns for name in (test.name, test.place)
     )
+
+
+def _fails_steadily(runs: Sequence[Run], test: Result) -> bool:
+    return settled(runs, test) <= _BAD and "passed" not in _outcomes(runs, test)
 
 
 def _width(run: Run) -> float:

@@ -33,6 +33,7 @@ def attach(module: Any) -> None:
         try:
             return run(runner, suite)
         finally:
+            runner._makeResult = make_result
             report.close()
 
     module.TextTestRunner.run = run_and_report
