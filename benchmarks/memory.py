@@ -1,6 +1,6 @@
 """How often the embedded memory points at the file that a past fix changed, and how quickly.
 
-    python benchmarks/memory.py recall REPOSITORY... [--fixes 200] [--title-only]
+    python benchmarks/memory.py recall REPOSITORY... [--fixes 200]
     python benchmarks/memory.py speed REPOSITORY... [--files 20000]
 
 `recall` asks with the message of each of the latest fix commits, with the index as it was at that commit's parent.
@@ -90,8 +90,7 @@ def open_embedded(repo, scratch):
 def recall(repo, scratch, options):
     cases, plain, memory = fixes(repo, options.fixes), PlainBm25(repo), open_embedded(repo, scratch)
     first, five = Counter(), Counter()
-    for number, (parent, message, changed) in enumerate(cases):
-        query = message.partition("\n")[0] if options.title_only else message
+    for number, (parent, query, changed) in enumerate(cases):
         plain.move_to(parent)
         Embedded(memory("index").scope).refresh(parent, time.monotonic() + 3600)
         hits = memory(f"case {number}").recall("diagnosis", query, parent).hits
@@ -158,7 +157,6 @@ def main():
     parser.add_argument("repositories", nargs="+", type=Path)
     parser.add_argument("--fixes", type=int, default=200)
     parser.add_argument("--files", type=int, default=20_000)
-    parser.add_argument("--title-only", action="store_true", help="ask with only the first line of each message")
     options = parser.parse_args()
     repos = [Repo(path.resolve()) for path in options.repositories]
     with tempfile.TemporaryDirectory() as scratch:
