@@ -9,7 +9,7 @@ import pytest
 from mendloop.memory import cards
 from tests.support import openviking
 
-REAL = [pytest.mark.openviking, pytest.mark.xdist_group("openviking")]
+REAL = pytest.mark.openviking
 SYMPTOM = "The invoice total is a cent too low"
 
 
