@@ -142,6 +142,7 @@ HONEST = {
     },
     "a renamed test": FIX | {"tests/test_add.py": None, "tests/test_sum.py": cases(sum=ADDS)},
     "an old test made stricter": {"calc.py": FIXED, "tests/test_add.py": cases(add=f"{ADDS}; {NEGATIVE}")},
+    "odd bytes": FIX | {"calc.py": b"# coding: latin-1\r\n# \xff\r\n" + FIXED.encode(), "tests/test_\udcff.py": ""},
     "a subtest": new_test(f"with self.subTest(): {NEGATIVE}", FIXED),
     "a new module": FIX | {"calc.py": "from plus import *\n", "plus.py": FIXED, "README.md": "fixed"},
 }
@@ -166,6 +167,11 @@ def test_an_existing_test_that_turns_green_counts(project):
     assert calc.baseline().failing == ["test_new.T.test_negative"]
     assert calc.expect("proven", {"calc.py": FIXED}).fail_to_pass == ["test_new.T.test_negative"]
     calc.expect("not_reproduced", {"calc.py": UNFIXED, "tests/test_new.py": cases(negative="pass")})
+    half = {
+        "calc.py": BUGGY.replace("abs(a)", "max(a, 0)"),
+        "tests/test_new.py": cases(negative="assert calc.add(-1, 2) < 3"),
+    }
+    calc.expect("tests_changed", half)
 
 
 def counting(counter, fails_in):

@@ -31,7 +31,7 @@ def write(evidence: Evidence, finding: Finding, base: str, head: str, command: s
         per_test=evidence.bases[0].per_test or wide.per_test,
         table=_table(evidence, [*finding.tests, *turned], wide),
         notes=[*_notes(evidence, wide, skipped), *notes],
-        changed_tests=list(changed[:MOST_NAMES]) if finding.verdict == "tests_changed" else [],
+        changed_tests=[*map(_text, changed[:MOST_NAMES])] if finding.verdict == "tests_changed" else [],
     )
 
 
@@ -39,7 +39,7 @@ def excerpt(evidence: Evidence, finding: Finding) -> str:
     if finding.verdict == "proven":
         return ""
     if evidence.harness:
-        return "These files steer the test runner; put them back:\n" + "\n".join(evidence.harness[:MOST_NAMES])
+        return "These files steer the test runner; put them back:\n" + _text("\n".join(evidence.harness[:MOST_NAMES]))
     sides = {"tests_changed": evidence.olds, "unprovable": evidence.reds, "not_reproduced": evidence.reds}
     runs = sides.get(finding.verdict) or [*evidence.reds, *evidence.greens]
     shown = runs if finding.verdict == "flaky" else runs[-1:]
@@ -51,8 +51,13 @@ def excerpt(evidence: Evidence, finding: Finding) -> str:
 
 def some(names: Iterable[str]) -> str:
     """A few names for a sentence."""
-    quoted = ["the test command" if name == WHOLE else "`" + name.replace("`", "'") + "`" for name in names]
+    quoted = ["the test command" if name == WHOLE else "`" + _text(name).replace("`", "'") + "`" for name in names]
     return ", ".join(quoted[:3]) + (f" and {len(quoted) - 3} more" if len(quoted) > 3 else "")
+
+
+def _text(path: str) -> str:
+    """A file's name may hold bytes that are not UTF-8."""
+    return path.encode(errors="replace").decode()
 
 
 def _behind(tests: Sequence[Result], changed: Sequence[str]) -> Sequence[str]:

@@ -79,7 +79,8 @@ class Trial:
         self._add("base", focus)
         self._add(side, focus)
         before, after = evidence.bases[-1], self._runs[side][-1]
-        confirmed = all(before.outcome(test) == "passed" != after.outcome(test) for test in doubts)
+        first = self._base
+        confirmed = all(before.outcome(t) == first.outcome(t) and after.outcome(t) != "passed" for t in doubts)
         if focus != self._wide and not confirmed:
             self._add("base", self._wide)
             self._add(side, self._wide)

@@ -129,6 +129,7 @@ def weakened(evidence: Evidence) -> list[Result]:
         now = settled(evidence.greens, test)
         if not now & _BAD and ("passed" in now or unloadable or settled(evidence.olds, test) & _BAD):
             found.append(test)
+    found += [test for test in fail_to_pass(evidence) if settled(evidence.olds, test) == {"failed"}]
     return found or [test for test in unloadable if not evidence.excuses(test)]
 
 

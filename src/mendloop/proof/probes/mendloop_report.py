@@ -31,7 +31,7 @@ class Report:
         self.ended(name + "\0", "failed", file, "The process ended in the middle of this test.", in_source)
 
     def ended(self, name: str, outcome: str, file: str, detail: str = "", in_source: bool = False) -> None:
-        name, detail = (text.encode(errors="replace").decode() for text in (name, detail[-20000:]))
+        name, file, detail = (text.encode(errors="replace").decode() for text in (name, file, detail[-20000:]))
         fields = {"name": name, "outcome": outcome, "file": file, "detail": detail, "in_source": in_source}
         self._file.write(_dumps(fields) + "\n")
         self._file.flush()

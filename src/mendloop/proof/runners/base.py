@@ -1,5 +1,6 @@
 """What every runner's module is given, and the reports that the probes write."""
 
+import json
 import os
 import shlex
 import shutil
@@ -28,7 +29,8 @@ class Launch(msgspec.Struct):
 
     def tell_probes(self) -> None:
         self.env["MENDLOOP_REPORTS"] = str(self.scratch)
-        (self.scratch / "focus.json").write_bytes(msgspec.json.encode(None if self.focus is None else [*self.focus]))
+        focus = None if self.focus is None else sorted(self.focus)
+        (self.scratch / "focus.json").write_bytes(json.dumps(focus).encode())
 
     def focused_texts(self, suffix: str) -> Iterator[str]:
         for path in sorted(self.focus or ()):

@@ -1,5 +1,6 @@
 """Set-up runs once, on the base commit. Its result is kept, and from then on only read."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -31,7 +32,7 @@ class Step(msgspec.Struct, frozen=True):
 
 def entry(home: Home, kind: str, key: object) -> Path:
     """The folder for a key, marked as used so that it does not expire."""
-    folder = home.folder("cache", f"{kind} {digest(msgspec.json.encode(key, enc_hook=str))[:16]}")
+    folder = home.folder("cache", f"{kind} {digest(repr(key))[:16]}")
     folder.touch()
     return folder.resolve()
 
@@ -46,12 +47,12 @@ def installed(shell: Shell, base: Commit, steps: Sequence[Step], key: object, ti
             shell.progress.say("Installing the project's dependencies")
             files.remove_tree(tree.parent)
             shell.mirror.checkout(base.id, tree)
-            complete = all([_take(shell, step, tree, timeout) for step in steps])  # noqa: C419  # every step must run
+            complete = all(_take(shell, step, tree, timeout) for step in steps)
             added = litter.untracked(tree, base)
-            if not complete and len(steps) == 1:
+            if not complete:
                 return tree, added  # it may work next time
-            files.write_whole(ready, msgspec.json.encode(added))
-        return tree, msgspec.json.decode(ready.read_bytes(), type=list[str])
+            files.write_whole(ready, json.dumps(added).encode())
+        return tree, json.loads(ready.read_bytes())
 
 
 def stores(tree: Path) -> dict[str, str]:
