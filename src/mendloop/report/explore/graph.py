@@ -1,7 +1,7 @@
 """Drawing a goal's graph from its outcomes and todos, and cutting it into stages."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
@@ -10,6 +10,7 @@ from mendloop.fix.discovery import DISCOVERIES
 from mendloop.kernel import events, goals, todos, words
 from mendloop.kernel.effect import Content
 from mendloop.kernel.home import digest
+from mendloop.kernel.scan import scan
 from mendloop.kernel.store import Store
 from mendloop.kernel.todos import Todo
 from mendloop.report import switches
@@ -85,9 +86,8 @@ class _Sketch:
         timed += [
             (at, todos.get(self.store, t.supersedes)) for at, t in timed if t.supersedes and t.supersedes not in known
         ]
-        private = _private([todo for _, todo in timed])
         for at, todo in timed:
-            node = self._todo(todo, "(private text)" if todo.id in private else _title(todo.text))
+            node = self._todo(todo)
             self.named[todo.id] = node.id
             self.pieces.append(_Piece(at, [node], 1))
             if todo.gap:
@@ -96,7 +96,7 @@ class _Sketch:
         for _, todo in timed:
             self._link_todo(todo, goal.repo if goal and not goal.other_repos else None)
 
-    def _todo(self, todo: Todo, title: str) -> Node:
+    def _todo(self, todo: Todo) -> Node:
         status = "open" if todo.live else str(todo.status)
         if todo.gap and todo.live:
             status = "claimed" if todo.claimed_by else "found"
@@ -107,7 +107,7 @@ class _Sketch:
             lane="capability" if todo.gap else "delivery",
             kind="gap" if todo.gap else "todo",
             ref=todo.id,
-            title=title,
+            title=_public_title(todo),
             status=status,
             open=todo.live or status == "fixed",
         )
@@ -155,7 +155,7 @@ def _issue(node_id: str, card: Outcome) -> Node:
         lane="delivery",
         kind="issue",
         ref=card.case or card.key,
-        title=_title(card.title),
+        title=words.clip(card.title, _TITLE_BYTES),
         status="reproduced" if card.reproduction == "confirmed" else status,
         open=not card.result,
         url=card.issue_url,
@@ -192,17 +192,10 @@ def _ending(node_id: str, card: Outcome) -> Node:
     )
 
 
-def _title(text: str) -> str:
-    return words.clip(text.partition("\n")[0], _TITLE_BYTES)
-
-
-def _private(found: Sequence[Todo]) -> set[str]:
+def _public_title(todo: Todo) -> str:
     """A todo's text was never meant for the public, unlike an issue's title."""
-    if not found:
-        return set()
-    from mendloop.kernel.scan import scan
-
-    return {hit.place for hit in scan(Content(todo.id, todo.text.partition("\n")[0][:2000]) for todo in found)}
+    line = todo.text.partition("\n")[0][:2000]
+    return "(private text)" if scan([Content(todo.id, line)]) else words.clip(line, _TITLE_BYTES)
 
 
 def _cut(pieces: list[_Piece], capacity: int) -> Iterator[list[Node]]:

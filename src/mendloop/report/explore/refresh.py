@@ -113,11 +113,14 @@ def _sync(store: Store, drawn: Graph, sink: Sink, suppress: bool) -> Synced:
         except MendloopError as error:
             result.status = "needs_person" if isinstance(error, PersonNeededError) else "failed"
             result.detail = secrets.redact(str(error))
+            if isinstance(error, PersonNeededError):  # Nothing was sent, and the next part may be fit to go.
+                continue
             break
         del there[part]
         there |= {part: wanted[part]} if part in wanted else {}
         _WRITTEN.put(store, key, there, drawn.goal)
-        result.written.append(result.pending.pop(0))
+        result.pending.remove(part)
+        result.written.append(part)
     return result
 
 

@@ -1,0 +1,69 @@
+"""What happened in one repository for one goal, as named series in order of time."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from math import inf
+
+from msgspec import Struct
+
+from mendloop.report.metrics.model import Output
+
+
+class Book:
+    def __init__(self, goal: str, repo: str) -> None:
+        self.goal, self.repo = goal, repo
+        self.moments: defaultdict[str, list[float]] = defaultdict(list)
+        """When each thing that is merely counted happened."""
+        self.amounts: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+        """When, and how much."""
+        self.outputs: list[Output] = []
+
+    def sort(self) -> None:
+        """Nearly free, as only a second machine's clock or a look back puts anything out of order."""
+        for moments in self.moments.values():
+            moments.sort()
+        for amounts in self.amounts.values():
+            amounts.sort()
+
+
+class Period(Struct, frozen=True):
+    """Some books, from `since` up to but not including `until`."""
+
+    books: list[Book]
+    since: float = -inf
+    until: float = inf
+
+    def count(self, name: str) -> int:
+        series = (book.moments.get(name, ()) for book in self.books)
+        return sum(bisect_left(moments, self.until) - bisect_left(moments, self.since) for moments in series)
+
+    def values(self, name: str) -> list[float]:
+        found: list[float] = []
+        for amounts in (book.amounts.get(name, ()) for book in self.books):
+            start, end = bisect_left(amounts, (self.since,)), bisect_left(amounts, (self.until,))
+            found += [value for _, value in amounts[start:end]]
+        return found
+
+    def total(self, name: str) -> float:
+        """A series named `reached_*` holds when each thing that began in the period got there, which may be later."""
+        if name.startswith("reached_"):
+            return sum(at < self.until for at in self.values(name))
+        return self.count(name) + sum(self.values(name))
+
+    def ever(self, name: str) -> bool:
+        return Period(self.books, until=self.until).count(name) > 0
+
+    def last_news(self) -> float | None:
+        series: Iterable[list[float]] = (moments for book in self.books for moments in book.moments.values())
+        return max((moments[end - 1] for moments in series if (end := bisect_left(moments, self.until))), default=None)
+
+    def of(self, repo: str) -> "Period":
+        return Period([book for book in self.books if book.repo == repo], self.since, self.until)
+
+
+class Shelf(dict[tuple[str, str], Book]):
+    def book(self, goal: str, subject: str) -> Book:
+        """A subject that names no repository, such as a todo, has a book with no repository."""
+        key = goal, subject.rpartition("#")[0].lower()
+        return self.get(key) or self.setdefault(key, Book(*key))

@@ -1,0 +1,162 @@
+"""The figures of a goal, a repository or everything, for any period. It only reads."""
+
+import heapq
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from itertools import pairwise
+from math import inf
+
+import msgspec
+from msgspec import Struct
+
+from mendloop.kernel import goals, todos
+from mendloop.kernel.store import Store
+from mendloop.report.metrics import ledger, measures, polls, snapshots, stock
+from mendloop.report.metrics.book import Period
+from mendloop.report.metrics.model import Impact, Month, Row, Totals
+from mendloop.report.metrics.reported import Reported
+from mendloop.report.metrics.snapshots import DUE, Snapshot
+
+_MOST_OUTPUTS = 50
+
+
+class Overrides(Struct, frozen=True, kw_only=True):
+    """What a caller has measured. Snapshots are of the one repository that is asked for."""
+
+    baseline: Snapshot | None = None
+    current: Snapshot | None = None
+    totals: Mapping[str, float] = {}
+
+
+class _Pull(Struct):
+    ci: str = "none"
+
+
+class _Followed(Struct):
+    pull: _Pull
+
+
+class Scope:
+    """The books of a goal or a repository. Use it while reading the ledger."""
+
+    def __init__(
+        self, store: Store, read: ledger.Ledger, goal: str | None, repo: str | None, current: Snapshot | None = None
+    ) -> None:
+        self.store, self.goal, self.repo = store, goal and goals.name(goal), repo and repo.lower()
+        self._homes = {found.id: found.repo for found in goals.listing(store)}
+        seen = {name: kept.snapshot for name in DUE.all(store) if (kept := snapshots.latest(store, name))}
+        self._looked_at = set(seen)
+        self._said = Reported(store, read, self.goal, seen | ({str(self.repo): current} if current else {}))
+        shelves = (*read.shelf.values(), *self._said.shelf.values())
+        self.books = [book for book in shelves if self._holds(book.goal, book.repo)]
+        self.repos = sorted({book.repo for book in self.books if book.repo})
+
+    def period(self, since: float | None, until: float | None) -> Period:
+        return Period(self.books, -inf if since is None else since, inf if until is None else until)
+
+    def on_forges(self, period: Period) -> list[str]:
+        """The repositories whose stock belongs beside this period's work."""
+        if self.repo:
+            return [self.repo]
+        watched = {self._homes.get(self.goal), *self.repos} & self._looked_at if self.goal else self._looked_at
+        active = {r for r in self.repos if period.of(r).count("selected") or period.of(r).count("ended")}
+        return sorted(watched | {repo for repo in active if not repo.startswith("local/")})
+
+    def present(self) -> dict[str, float]:
+        """The totals that have no history."""
+        sql = """SELECT goal, key, data FROM cases
+                 WHERE awaits IN ('step', 'turn', 'gate', 'forge', 'retry', 'time') AND pull IS NOT NULL"""
+        decode = msgspec.json.Decoder(_Followed).decode
+        checks = [decode(data).pull.ci for goal, key, data in self.store.rows(sql) if self._about(goal, key)]
+        checks += [ci for book, _, ci in self._said.open_pulls if self._holds(book.goal, book.repo)]
+        checks = [ci for ci in checks if ci in ("passed", "failed", "pending")]
+        gaps = todos.select(self.store, """live = 1 AND data LIKE '%"gap":"%'""")
+        gaps = [gap for gap in gaps if self._about(gap.goal, gap.subject or "")]
+        found: dict[str, float] = {"now_green": checks.count("passed"), "now_open": len(checks)}
+        found |= {"now_claimed": sum(bool(gap.claimed_by) for gap in gaps), "now_gaps": len(gaps)}
+        skipped = polls.skipped(self.store, self.repos)
+        return found if skipped is None else found | {"now_polls": skipped}
+
+    def _about(self, goal: str, subject: str) -> bool:
+        return self._holds(goal, subject.rpartition("#")[0].lower())
+
+    def _holds(self, goal: str, repo: str) -> bool:
+        return self.goal in (None, goal) and self.repo in (None, repo or self._homes.get(goal))
+
+
+def impact(
+    store: Store,
+    *,
+    goal: str | None = None,
+    repo: str | None = None,
+    since: float | None = None,
+    until: float | None = None,
+    overrides: Overrides = Overrides(),  # noqa: B008
+) -> Impact:
+    with ledger.reading(store) as read:
+        scope = Scope(store, read, goal, repo, overrides.current)
+        period = scope.period(since, until if until is not None and until <= time.time() else None)
+        spans = [stock.span(store, r, period, overrides.baseline, overrides.current) for r in scope.on_forges(period)]
+        url = spans[0].current.source_url if len(spans) == 1 and spans[0].current else None
+        present = scope.present() if period.until == inf else {}
+        outputs = (o for book in scope.books for o in book.outputs if period.since <= o.opened_at < period.until)
+        latest = heapq.nlargest(_MOST_OUTPUTS, outputs, key=lambda output: output.opened_at)
+        return Impact(
+            goal=scope.goal,
+            since=_moment(since),
+            until=_moment(until),
+            rows=stock.rows(spans, period, "supplied snapshot" if overrides.current else "snapshots", url)
+            + _agent_rows(period, present, overrides.totals, url),
+            repositories={name: _totals(period.of(name)) for name in scope.repos},
+            outputs=[msgspec.structs.replace(output) for output in latest],
+        )
+
+
+def monthly(store: Store, *, goal: str | None = None, repo: str | None = None, months: int = 12) -> list[Month]:
+    """Up to this many months, oldest first, from the first with any work to the present one."""
+    today = datetime.now(UTC)
+    this = today.year * 12 + today.month - 1
+    starts = [datetime(n // 12, n % 12 + 1, 1, tzinfo=UTC) for n in range(this - months + 1, this + 2)]
+    found = []
+    with ledger.reading(store) as read:
+        scope = Scope(store, read, goal, repo)
+        for start, end in pairwise(starts):
+            period = scope.period(start.timestamp(), end.timestamp())
+            if period.last_news() is not None:
+                totals = msgspec.structs.asdict(_totals(period))
+                found.append(Month(month=f"{start:%Y-%m}", since=period.since, until=period.until, **totals))
+    return found
+
+
+def _agent_rows(period: Period, present: dict[str, float], supplied: Mapping[str, float], url: str | None) -> list[Row]:
+    given = present | dict(supplied)
+    if "interventions" in supplied:  # They cover the reported work too.
+        given["ended_watched"] = period.total("ended")
+    earlier, at = Period(period.books, until=period.since), _moment(period.last_news())
+    rows = []
+    for group, listed in measures.GROUPS.items():
+        for measure in listed:
+            if measure.top.startswith("now_"):
+                baseline, source = None, "store"
+            else:
+                adds_up = measure.unit == "count" or (measure.unit == "usd" and not measure.bottom)
+                baseline = 0 if adds_up else measures.read(measure, earlier, {}).value
+                source = "supplement" if measure.top in supplied else "events"
+            rows.append(measures.row(group, measure, measures.read(measure, period, given), baseline, source, url, at))
+    return rows
+
+
+def _totals(period: Period) -> Totals:
+    return Totals(
+        selected=period.count("selected"),
+        pull_requests=period.count("pulls"),
+        merged=period.count("merged"),
+        closed=period.count("closed"),
+        interventions=period.count("interventions") if period.ever("own_case") else None,
+        cost=round(period.total("cost"), 6) if period.count("priced_turn") else None,
+    )
+
+
+def _moment(at: float | None) -> datetime | None:
+    return None if at is None else datetime.fromtimestamp(at, UTC)
