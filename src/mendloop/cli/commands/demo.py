@@ -4,11 +4,13 @@ from mendloop.cli.output import Answer, Command
 
 
 @click.command(cls=Command)
-def command() -> Answer:
+@click.option("--board", is_flag=True, help="Then open the board on the demo's case, until Ctrl-C.")
+def command(board: bool) -> Answer:
     """See a false claim caught and a real fix proven. Needs no key."""
     import tempfile
     from pathlib import Path
 
+    from mendloop.cli.commands.board import serve
     from mendloop.cli.terminal import showing_progress
     from mendloop.fix.demo import fixture
     from mendloop.kernel.home import Home
@@ -23,6 +25,8 @@ def command() -> Answer:
             )
             progress.say(f"The issue: {fixture.ISSUE.splitlines()[0]}\n")
             case = fixture.run(store, Path(scratch), progress)
+        if board:
+            serve(store, "127.0.0.1", 0, show=case.id)
         shown = report.view(store, case)
         shown.next = "mendloop doctor"
         store.close()
