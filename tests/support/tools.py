@@ -64,7 +64,7 @@ def venv(*specs):
 
     def install(folder):
         run(sys.executable, "-m", "venv", "--without-pip", folder)
-        run(sys.executable, "-m", "uv", "pip", "install", "--native-tls", "--python", folder / "bin/python", *specs)
+        run(sys.executable, "-m", "uv", "pip", "install", "--system-certs", "--python", folder / "bin/python", *specs)
 
     return installed(" ".join(specs), install) / "bin"
 

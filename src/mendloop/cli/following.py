@@ -22,7 +22,7 @@ _PATIENCE_SECONDS = 20
 def follow(store: Store, case: Case, *, watch: bool = False) -> Answer:
     while True:
         with showing_progress() as progress:
-            case = _watch(store, case, progress) if watch else _drive(store, case, progress)
+            case = _watch(store, case, progress) if watch else drive(store, case, progress)
             chores.run_all(store, progress)
         if not (case.gate and _is_interactive() and _ask(store, case)):
             return answer(store, case)
@@ -43,7 +43,7 @@ def answer(store: Store, case: Case) -> Answer:
     return Answer(shown, report.as_text(shown), 3 if shown.gate else 0)
 
 
-def _drive(store: Store, case: Case, progress: Terminal) -> Case:
+def drive(store: Store, case: Case, progress: Terminal) -> Case:
     while not case.finished:
         wait = (case.wake_at or 0) - time.time() if case.awaits in ("time", "retry") else 0
         if wait > _PATIENCE_SECONDS:
@@ -70,7 +70,7 @@ def _drive(store: Store, case: Case, progress: Terminal) -> Case:
 def _watch(store: Store, case: Case, progress: Terminal) -> Case:
     from mendloop.runner.loop import Orders, Runner
 
-    case = _drive(store, case, progress)
+    case = drive(store, case, progress)
     if not (case.finished or case.gate):
         progress.say(f"{case.id}: following it; Ctrl-C leaves it to `mendloop run`")
         Runner(store, Orders(only=case.id), progress, chores.every(store)).forever()

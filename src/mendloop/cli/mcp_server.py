@@ -84,8 +84,9 @@ def _command(path: str) -> click.Command | None:
 
 
 def _parameters(command: click.Command) -> dict[str, click.Parameter]:
-    """By the name that the command line has for each."""
-    return {p.opts[0].lstrip("-").replace("-", "_"): p for p in command.params if p.expose_value}
+    """By the name that the command line has for each. A command to test with is never the host's to give."""
+    named = {p.opts[0].lstrip("-").replace("-", "_"): p for p in command.params if p.expose_value}
+    return {name: p for name, p in named.items() if not name.endswith("_command")}
 
 
 def _describe(name: str, command: click.Command) -> types.Tool:

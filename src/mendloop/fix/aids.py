@@ -3,7 +3,6 @@
 import contextlib
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from mendloop.fix import prose
 from mendloop.fix.model import Approved, Text
@@ -13,15 +12,11 @@ from mendloop.forges.model import Pull
 from mendloop.forges.text import fenced
 from mendloop.kernel.errors import InterruptedWorkError, MendloopError, StaleError, StoreError
 from mendloop.kernel.gates import Gate
-from mendloop.kernel.store import Store
 from mendloop.memory import preferences
 from mendloop.memory.service import Memory, Moment, open_memory
 from mendloop.notify import outbox
 from mendloop.notify.base import Message
 from mendloop.proof.model import Proof
-
-if TYPE_CHECKING:
-    from mendloop.reviewers import asking
 
 _RETRY_SECONDS = 900
 
@@ -29,8 +24,9 @@ _RETRY_SECONDS = 900
 def announce_gate(work: Work, gate: Gate) -> None:
     case = work.case
     how = f"mendloop approve {gate.id}" if gate.approvable else f"mendloop answer {gate.id} TEXT"
-    text = f"{prose.fit_to_store(gate.question, 1500)}\n\n{how}"
-    message = Message(gate.id, f"{case.id} needs you", text, case.pull.url if case.pull else case.url)
+    question, url = prose.fit_to_store(gate.question, 1500), case.pull.url if case.pull else case.url
+    parts = {"name": case.id, "question": question, "command": how}
+    message = Message(gate.id, f"{case.id} needs you", f"{question}\n\n{how}", url, parts=parts)
     with _failing_open(work):
         outbox.post(work.store, work.settings, case.goal, case.id, message)
 
@@ -38,6 +34,13 @@ def announce_gate(work: Work, gate: Gate) -> None:
 def withdraw_gate(work: Work) -> None:
     if gate := work.case.gate:
         work.later(lambda: outbox.withdraw(work.store, gate))
+
+
+def withdraw_reviewer_message(work: Work) -> None:
+    """One that is still queued speaks of a commit that is no longer the one to review."""
+    from mendloop.reviewers import asking
+
+    work.later(lambda: asking.withdraw(work.store, work.case.id))
 
 
 def attend_reviewer(work: Work, pull: Pull) -> float | None:
@@ -49,23 +52,13 @@ def attend_reviewer(work: Work, pull: Pull) -> float | None:
     case = work.case
     summary = prose.fit_to_store((case.draft and work.get(case.draft, FixResult).summary) or case.title, 400)
     with _failing_open(work):
-        options = chat_options(work.store, case.goal, case.agent_id, case.id, pull, summary)
+        whose = (work.store, case.goal, case.agent_id, case.id)
+        checked = preferences.reviewer_summary(*whose, pull=pull.url, head=pull.head, text=summary)
+        window = preferences.delivery_window(*whose, None)
+        options = asking.Options(window=window, hold=checked.detail if checked.hold else None)
         where = (work.store, work.settings, case.goal, case.id, work.forge, work.mirror, pull, case.base)
         return asking.attend(*where, fence=work.fence, summary=summary, options=options).due_at
     return time.time() + _RETRY_SECONDS
-
-
-def chat_options(
-    store: Store, goal: str, agent: str, subject: str, pull: Pull, summary: str | None, *, apply: bool = True
-) -> "asking.Options":
-    """What recalled preferences say of the chat message to a reviewer: when it may go, and whether yet."""
-    from mendloop.reviewers import asking
-
-    checked = preferences.reviewer_summary(
-        store, goal, agent, subject, pull=pull.url, head=pull.head, text=summary, apply=apply
-    )
-    window = preferences.delivery_window(store, goal, agent, subject, None)
-    return asking.Options(window=window, hold=checked.detail if checked.hold else None)
 
 
 def pull_style(work: Work) -> preferences.PrStyle | None:
@@ -78,7 +71,7 @@ def recall_before_diagnosis(work: Work) -> None:
 
 
 def recall_after_reproduction(work: Work, proof: Proof) -> None:
-    if red := [row.name for row in proof.table if row.before != "passed"]:
+    if red := [row.name for row in proof.table if row.before == "failed"]:
         _recall(work, "reproduction", "\n".join([work.case.title, *red, *work.case.files]))
 
 
@@ -88,41 +81,46 @@ def after_turn(work: Work, result: FixResult) -> None:
             memory.influenced(use.hint, use.decision)
 
 
-def close_out(work: Work, stage: str, commit: str | None, url: str | None, pull: Pull | None = None) -> None:
-    """Learn what there is to learn. `commit` is the one on the base branch that holds the outcome."""
+def learn(work: Work, stage: str, commit: str | None, url: str | None) -> list[str]:
+    """Leave a card, and return the ids of earlier cards on the same files. `commit` holds the outcome on the base."""
     case = work.case
-    draft = work.get(case.draft, FixResult) if case.draft else FixResult()
     with _failing_open(work):
         if commit and (memory := _memory(work)):
-            tip = work.mirror.fetch(work.origin, f"refs/heads/{case.base_branch}") if case.repo else None
-            memory.recall("closeout", "\n".join([case.title, *case.files]), tip or case.base)
+            tip = (case.repo and work.mirror.fetch(work.origin, f"refs/heads/{case.base_branch}")) or case.base
+            related = memory.recall("closeout", "\n".join([case.title, *case.files]), case.base).hits
+            lesson = work.get(case.draft, FixResult).lesson if case.draft else None
             proven = case.pull is None or case.pull.verdict == "proven"
-            memory.learn(
-                draft.lesson,
-                stage=stage,
-                commit=commit,
-                revision=tip or case.base,
-                paths=case.files,
-                url=url,
-                validated=proven,
+            kept = memory.learn(
+                lesson, stage=stage, commit=commit, revision=tip, paths=case.files, url=url, validated=proven
             )
+            if kept.detail:
+                work.progress.say(kept.detail)
+            return [hit.id for hit in related if hit.kind == "card"]
+    return []
+
+
+def observe_ending(work: Work, pull: Pull) -> None:
+    """Note whether the person asked did review, and what maintainers made of our text."""
+    case = work.case
+    attend_reviewer(work, pull)
+    withdraw_reviewer_message(work)
     with _failing_open(work):
-        if pull:
-            attend_reviewer(work, pull)
-        if pull and case.text and preferences.experiment(work.store, case.goal):
+        if case.text and preferences.experiment(work.store, case.goal):
             said = [(c.author, words) for c in work.forge.comments(pull.number) if (words := work.trust.words(c))]
-            ours, theirs = work.get(case.text, Text).body, pull.body if stage == "merged" else None
-            preferences.observe(
-                work.store, case.goal, case.agent_id, case.id, published=ours, merged=theirs, comments=said
-            )
+            ours, theirs = work.get(case.text, Text).body, pull.body if pull.state == "merged" else None
+            whose = (work.store, case.goal, case.agent_id, case.id)
+            preferences.observe(*whose, published=ours, merged=theirs, comments=said)
 
 
 def _recall(work: Work, moment: Moment, query: str) -> None:
     case = work.case
     if memory := _memory(work):
         known = work.get(case.hints, dict[str, str]) if case.hints else {}
-        hits = memory.recall(moment, query, case.base).hits
-        case.hints = work.put(known | {h.id: f"Hint {h.id} ({h.kind}, {h.path}):\n{fenced(h.text)}" for h in hits})
+        recall = memory.recall(moment, query, case.base)
+        found = {hit.id: f"Hint {hit.id} ({hit.kind}, {hit.path}):\n{fenced(hit.text)}" for hit in recall.hits}
+        case.hints = work.put(known | found)
+        if recall.detail:
+            work.progress.say(f"going on without memory: {recall.detail}")
 
 
 def _memory(work: Work) -> Memory | None:

@@ -1,6 +1,7 @@
 """The end of a case whose pull request was merged or closed: one report, and whatever waited for it is woken."""
 
 import time
+from collections.abc import Callable
 
 from mendloop.fix import aids, prose
 from mendloop.fix.model import Report
@@ -11,6 +12,19 @@ from mendloop.kernel import todos
 from mendloop.kernel.errors import RefusedError, UnavailableError
 
 
+def unless_ended(stage: Callable[[Work], None]) -> Callable[[Work], None]:
+    """The stage, but no turn is handed out for a pull request that has ended."""
+
+    def step(work: Work) -> None:
+        pull = work.forge.pull(work.case.pull.number) if work.case.pull and not work.case.turn else None
+        if pull and pull.state != "open":
+            close(work, pull)
+        else:
+            stage(work)
+
+    return step
+
+
 def close(work: Work, pull: Pull) -> None:
     case, published, merged = work.case, work.published, pull.state == "merged"
     published.state, published.merge_commit = pull.state, pull.merge_commit
@@ -18,14 +32,17 @@ def close(work: Work, pull: Pull) -> None:
     stranded = _stranded(work)
     issue_closed = _issue_closed(work, expected=merged and draft.complete)
     follow_up = _follow_up(work, draft, stranded, issue_closed)
+    risks = [prose.fit_to_store(risk) for risk in (draft.risks, draft.not_covered) if risk.strip()]
+    risks += case.proof.notes if case.proof else []
+    if cards := aids.learn(work, pull.state, pull.merge_commit, pull.url):
+        risks.append(f"Earlier fixes went the same way, so the cause may lie deeper: cards {', '.join(cards)}.")
     case.report = Report(
         evidence=_evidence(work, stranded),
-        risks=[prose.fit_to_store(risk) for risk in (draft.risks, draft.not_covered) if risk.strip()]
-        + (case.proof.notes if case.proof else []),
+        risks=risks,
         next_step=follow_up or ("None: the fix is merged." if merged else "None: a maintainer closed it unmerged."),
         issue_closed=issue_closed,
     )
-    aids.close_out(work, pull.state, pull.merge_commit, pull.url, pull)
+    aids.observe_ending(work, pull)
     if follow_up:
         key = f"{case.id}:{case.life}:follow-up"
         work.later(lambda: todos.add(work.store, case.goal, f"{case.id}: {follow_up}", key=key, role="user"))

@@ -25,7 +25,7 @@ def advance(
 
     Turns in the roles `for_host` are handed out but not run.
     """
-    with locks.hold(store.home, case_id.lower(), wait=False):
+    with locks.alone(store, case_id):
         case = cases.load(store, case_id)
         while not case.finished and may_take(case):
             progress.check()

@@ -4,14 +4,18 @@ import re
 
 from msgspec import Struct
 
-from mendloop.fix import lifecycle
-from mendloop.fix.model import Cause
+from mendloop.fix import cases, lifecycle
+from mendloop.fix.model import Case, Cause
 from mendloop.fix.work import Work
 from mendloop.forges.model import Comment, Review, Thread
+from mendloop.kernel import blobs
 from mendloop.kernel.home import digest
+from mendloop.kernel.records import Records
+from mendloop.kernel.store import Store
 
 COMMAND = re.compile(r"[/@]?mendloop\s+(approve|answer)\b", re.IGNORECASE)
 _LONGEST = 20_000
+_RELAYED = Records("relayed_feedback", list[Cause])
 
 
 class Feedback(Struct, frozen=True):
@@ -25,16 +29,26 @@ def fingerprint(comment: Comment) -> str:
     return digest(f"{comment.id} {comment.author} {comment.body}")[:16]
 
 
+def relay(store: Store, case: Case, name: str, label: str, text: str) -> None:
+    """Keep a trusted person's cleaned words from elsewhere for the next look. Call it in a transaction."""
+    key, cause = f"{case.id}:{case.life}", Cause(name, label, blobs.put(store, case.id, text[-_LONGEST:]))
+    _RELAYED.put(store, key, [*(_RELAYED.get(store, key) or ()), cause], case.goal)
+    if case.stage == "monitoring" and not case.gate:
+        cases.wake(store, case)
+
+
 def read(work: Work, head: str) -> Feedback:
     forge, number = work.forge, work.published.number
     reviews = [r for r in forge.reviews(number) if work.trust.person(r.comment.author, r.comment.bot)]
     threads = forge.threads(number) if reviews else []
     standing = {review.comment.author: review for review in reviews if review.state != "commented"}
     objectors = {author for author, review in standing.items() if review.state == "changes_requested"}
+    relayed = _RELAYED.get(work.store, f"{work.case.id}:{work.case.life}") or ()
     causes = [
         *(_from_review(work, review, threads, head) for review in reviews if _still_counts(review, standing)),
         *(_from_thread(work, thread, objectors) for thread in threads if not thread.resolved),
         *(_cause(work, c, f"a comment by {c.author}", work.trust.words(c)) for c in forge.comments(number)),
+        *(cause for cause in relayed if cause.fingerprint not in work.published.handled),
     ]
     approvals = sum(r.state == "approved" and r.commit == head and not r.comment.bot for r in standing.values())
     return Feedback([cause for cause in causes if cause], approvals, bool(objectors))

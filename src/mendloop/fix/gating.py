@@ -47,6 +47,7 @@ def cancel(store: Store, case_id: str) -> Case:
             return case
         work = Work(store, case, Progress())
         aids.withdraw_gate(work)
+        aids.withdraw_reviewer_message(work)
         work.finish("cancelled", f"Cancelled; {case.pull.url} is left open." if case.pull else "Cancelled.")
         return work.commit()
 
@@ -129,7 +130,7 @@ def _heard(work: Work, gate: Gate) -> bool:
             continue
         if case.pull and used in case.pull.handled:
             continue
-        if (reply := _read_reply(work.trust.words(comment), gate)) is None:
+        if (reply := read_reply(work.trust.words(comment), gate)) is None:
             continue
         status, text = reply
         case.approvals.append(used)
@@ -139,7 +140,7 @@ def _heard(work: Work, gate: Gate) -> bool:
     return False
 
 
-def _read_reply(said: str, gate: Gate) -> tuple[gates.Status, str | None] | None:
+def read_reply(said: str, gate: Gate) -> tuple[gates.Status, str | None] | None:
     command = feedback.COMMAND.match(said)
     if command is None:
         # Where words were asked for, any words are the answer.

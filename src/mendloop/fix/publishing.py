@@ -47,7 +47,7 @@ def comment(work: Work) -> None:
     else:
         url = work.send(effect).url
         discovery.promote(work)
-        aids.close_out(work, "commented", case.base, url)
+        aids.learn(work, "commented", case.base, url)
         work.finish("commented", f"A comment stands in place of a fix: {url}")
 
 
@@ -116,6 +116,7 @@ def _update(work: Work, text: Text, public: list[str]) -> None:
         work.send(msgspec.structs.replace(edit, held=push.holder(mirror, work.head)))
         published.body = digest(text.body.strip())
     _record_push(work)
+    aids.withdraw_reviewer_message(work)
     work.note("repair_pushed", head=work.head, cause=work.task.kind)
     work.go("answering")
 

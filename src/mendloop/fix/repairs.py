@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Literal
 
-from mendloop.fix import commits
+from mendloop.fix import aids, commits
 from mendloop.fix.model import Cause, Task
 from mendloop.fix.work import Work
 from mendloop.git import merge
@@ -56,6 +56,7 @@ def _see(work: Work, head: str) -> None:
     fork_point = work.mirror.merge_base(base_tip, head)
     if work.case.task is None or work.mirror.is_ancestor(work.case.base, fork_point):
         work.case.base = fork_point  # They may have merged the base in, or rebased.
+    aids.withdraw_reviewer_message(work)
     work.note("commits_taken_in", head=head)
 
 

@@ -73,7 +73,7 @@ def _text(work: Work, items: list[_Item]) -> str:
     if proof and any(item.reply.outcome == "patch" for item in items):
         changes = work.mirror.changes(work.task.parents[0] + ("^" if len(work.task.parents) > 1 else ""), work.head)
         names = ", ".join(code_span(change.path.encode(errors="replace").decode()) for change in changes[:10])
-        parts.append(f"Changed {names} in {work.head[:7]}. The new verdict on the tests is `{proof.verdict}`.")
+        parts.append(f"Changed {names} in {work.head[:7]}. The new proof's verdict is `{proof.verdict}`.")
     if any(item.needs_person for item in items):
         parts.append("Nothing was changed for this, and it waits for a maintainer's reply here.")
     return "\n\n".join([*parts, prose.DISCLOSURE])

@@ -28,6 +28,8 @@ def after_fix(work: Work, outcome: Outcome[FixResult]) -> None:
         task.result and task.conflicts
     ):  # A turn that only resolved a conflict leaves the account of the change as it was.
         result = work.get(task.result, FixResult)
+    elif task.result:  # A second try need not repeat what the first had to say.
+        result = _completed(result, work.get(task.result, FixResult))
     task.result, task.feedback = work.put(result), None
     if result.summary.strip():
         work.progress.say(f'the agent says: "{prose.fit_to_store(result.summary, 160)}"')
@@ -66,6 +68,13 @@ def send_back_once(work: Work, about: str, feedback: str) -> bool:
     return True
 
 
+def _completed(result: FixResult, earlier: FixResult) -> FixResult:
+    lasting = ("title", "motivation", "reproduction", "lesson")
+    return msgspec.structs.replace(
+        result, **{name: getattr(result, name) or getattr(earlier, name) for name in lasting}
+    )
+
+
 def _leave_unfixed(work: Work, result: FixResult) -> None:
     words = (result.comment if result.route == "comment_only" else result.reason) or result.summary or result.reason
     if feasibility.route(result.reproduced, result.scope) == "fix_pr":
@@ -77,7 +86,7 @@ def _leave_unfixed(work: Work, result: FixResult) -> None:
         work.go("commenting")
         return
     else:
-        aids.close_out(work, "triaged", work.case.base, work.case.url)
+        aids.learn(work, "triaged", work.case.base, work.case.url)
         work.finish("triaged", prose.fit_to_store(words))
         return
     if not send_back_once(work, "route", objection):

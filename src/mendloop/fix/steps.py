@@ -2,7 +2,20 @@
 
 from collections.abc import Callable, Mapping
 
-from mendloop.fix import cases, control, discovery, gating, intake, monitor, proving, publishing, replies, routes, turns
+from mendloop.fix import (
+    cases,
+    closeout,
+    control,
+    discovery,
+    gating,
+    intake,
+    monitor,
+    proving,
+    publishing,
+    replies,
+    routes,
+    turns,
+)
 from mendloop.fix.model import Case
 from mendloop.fix.work import NoSandboxError, Work
 from mendloop.kernel import errors
@@ -17,7 +30,7 @@ STAGES: Stages = {
     "intake": intake.take_in,
     "baseline": proving.run_baseline,
     "planning": turns.stage("plan", routes.after_plan),
-    "fixing": turns.stage("fix", routes.after_fix),
+    "fixing": closeout.unless_ended(turns.stage("fix", routes.after_fix)),
     "proving": proving.prove,
     "reviewing": turns.stage("review", proving.after_review),
     "publishing": publishing.publish,

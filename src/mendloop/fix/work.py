@@ -1,5 +1,6 @@
 """One step's hold on a case: what it can reach, what it can decide, and the one commit that ends it."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -16,10 +17,11 @@ from mendloop.git.mirror import Mirror
 from mendloop.git.remote import Remote
 from mendloop.kernel import blobs, door, events, faults, files, gates, grants, secrets, words
 from mendloop.kernel.effect import Effect, Receipt
-from mendloop.kernel.errors import MendloopError
+from mendloop.kernel.errors import MendloopError, UsageError
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.settings import REPOSITORY_FILE, Settings, Tables
 from mendloop.kernel.store import Store
+from mendloop.notify.settings import NotifySettings
 
 if TYPE_CHECKING:
     from mendloop.process.sandbox import Sandbox
@@ -175,20 +177,22 @@ class Work:
         return grants.missing(self.store, self.case.goal, self.case.id, scopes)
 
     def send(self, effect: Effect) -> Receipt:
-        self._remember_agent_keys()
+        self._remember_secrets()
         return door.send(self.store, self.case.goal, self.case.id, effect, self.fence)
 
     def inspect(self, effect: Effect) -> None:
         """Run the door's scan alone, so that nobody is asked to approve what could not leave."""
-        self._remember_agent_keys()
+        self._remember_secrets()
         door.inspect(self.store, self.case.goal, self.case.id, effect)
 
-    def _remember_agent_keys(self) -> None:
+    def _remember_secrets(self) -> None:
         from mendloop.agents import registry
         from mendloop.agents.settings import AgentSettings
 
         for agent in registry.every(self.settings.section("agent", AgentSettings)):
             agent.remember_secrets(self.home)
+        with contextlib.suppress(UsageError):  # Reading them is what makes the chat URLs known.
+            self.settings.section("notify", NotifySettings)
 
     def fence(self) -> None:
         """Raise if the case was paused, cancelled or taken over since this step loaded it."""
@@ -221,7 +225,8 @@ class Work:
     def finish(self, stage: str, reason: str) -> None:
         self.case.stage, self.case.turn, self.case.gate = stage, None, None
         self.wait("nothing", reason)
-        self.note("finished", stage=stage, route=self.case.route)
+        report = self.case.report
+        self.note("finished", stage=stage, route=self.case.route, issue_closed=report and report.issue_closed)
 
     def note(self, kind: str, key: str | None = None, **data: Any) -> None:
         """Add an event. With a `key`, only once in the case's life."""

@@ -142,7 +142,7 @@ class Api:
                 sent["Authorization"] = f"Bearer {self.token()}"
             elif not log:
                 raise RefusedError(f"{self.base} sends us on to {_origin(url)}; if it has moved, use the new address.")
-            answer = _exchange(method, url, sent, body, reads, log)
+            answer = exchange(method, url, sent, body, reads, log)
             # After a 302 or 303 a write may have been carried out, so it is not sent again.
             if answer.status not in (301, 307, 308, *((302, 303) if reads else ())):
                 self.check(answer, reads)
@@ -185,7 +185,7 @@ class Api:
         raise UnavailableError(f"The forge failed at {said}; try again later.")
 
 
-def _exchange(
+def exchange(
     method: str, url: httpx.URL, headers: dict[str, str], body: bytes | None, reads: bool, log: bool
 ) -> Answer:
     pauses = iter(_RETRY_PAUSES if reads else ())

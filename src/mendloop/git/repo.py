@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from mendloop.kernel import secrets
-from mendloop.kernel.errors import MendloopError
+from mendloop.kernel.errors import MendloopError, UsageError
 
 # These say how to reach a server. Every other GIT_* variable could point git at someone else's repository.
 _KEPT = ("GIT_SSL_", "GIT_SSH", "GIT_EXEC_PATH", "GIT_PROXY_", "GIT_HTTP_")
@@ -112,3 +112,14 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     """What git said, on one line."""
     lines = done.stderr.decode(errors="replace").splitlines()
     return secrets.redact(" ".join(line.strip() for line in lines if not line.startswith("hint:")))[-400:]
+
+
+def default_base(clone: Repo) -> str:
+    """In CI, the branch that the pull request is for."""
+    target = os.environ.get("GITHUB_BASE_REF")
+    names = (
+        (f"origin/{target}", target) if target else ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+    )
+    if found := next(filter(clone.resolve, names), None):
+        return found
+    raise UsageError(f"The clone has no {target or 'main'} branch; fetch it, or name the base.")

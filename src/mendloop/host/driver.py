@@ -96,7 +96,7 @@ def start(
 def submit(store: Store, name: str, turn: int, result: FixResult, agent: str, progress: Progress) -> Directions:
     """Hand a turn back. Doing so again changes nothing, since that turn is no longer out."""
     case = _own(store, name, agent)
-    with locks.hold(store.home, case.id.lower(), wait=False):
+    with locks.alone(store, case.id):
         work = Work(store, cases.load(store, case.id), progress)
         out = work.case.turn
         if out and (out.number, out.role) == (turn, "fix") and work.tree.exists():
@@ -182,7 +182,7 @@ def _directions(store: Store, case: Case, agent: str, progress: Progress) -> Dir
 
 def lay_out(work: Work, command: str) -> tuple[str, str]:
     """The turn's work tree, and its prompt as a file that can never become part of the change."""
-    with locks.hold(work.home, work.case.id.lower(), wait=False):
+    with locks.alone(work.store, work.case.id):
         env = " ".join(f"{name}={shlex.quote(value)}" for name, value in turns.prepare(work).env.items())
         variables = f" To test its own code there, set: {env}\n\n" if env else ""
         closing = _HOW_TO_SUBMIT.format(tree=work.tree, variables=variables, command=command)

@@ -40,6 +40,8 @@ def send(store: Store, goal: str, subject: str, effect: Effect, fence: Callable[
             return _record_receipt(store, goal, subject, effect, Receipt(unknown=True))
         time.sleep(min(max(unanswered_at + SETTLE_SECONDS - time.time(), 0), SETTLE_SECONDS))
     found = effect.find() if effect.find else None
+    if fence and effect.find and not found:
+        fence()  # Looking took time, in which the caller may have been replaced.
     return _record_receipt(store, goal, subject, effect, found or _write(store, effect))
 
 

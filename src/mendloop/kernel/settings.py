@@ -52,6 +52,9 @@ class Settings:
     def with_flags(self, tables: Tables) -> "Settings":
         return Settings((*self._layers, ("the command line", tables)))
 
+    def has(self, name: str) -> bool:
+        return any(name in tables for _, tables in self._layers)
+
     def section(self, name: str, shape: type[S]) -> S:
         merged: dict[str, Any] = {}
         section = shape()

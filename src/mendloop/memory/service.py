@@ -57,6 +57,8 @@ def open_memory(
 class Memory:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
+        self.shares_time = True
+        """All calls for a case share one time-out. A command that a person repeats has a whole one each time."""
 
     def recall(self, moment: Moment, query: str, revision: str) -> Recall:
         """The hits that hold at `revision`. The first line of the query should be its title. Never raises."""
@@ -125,8 +127,11 @@ class Memory:
 
     @contextmanager
     def _time(self) -> Iterator[float]:
-        """The deadline. All calls for a case, in whichever process, share the one time-out."""
+        """The deadline, with what other processes have spent on the case taken off."""
         store, subject = self.scope.store, self.scope.subject
+        if not self.shares_time:
+            yield time.monotonic() + self.scope.settings.timeout_seconds
+            return
         spent, started = _SPENT.get(store, subject) or 0.0, time.monotonic()
         try:
             yield started + self.scope.settings.timeout_seconds - spent

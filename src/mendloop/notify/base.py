@@ -29,6 +29,8 @@ class Message(Struct, frozen=True):
     audience: Audience = "gate"
     reviewer: str | None = None
     """The forge login of the person whom it addresses."""
+    parts: dict[str, str] = {}
+    """What the title and text were made of, for a sink that words them in Chinese."""
 
 
 class Delivery(Struct, frozen=True, kw_only=True):

@@ -159,7 +159,9 @@ class _Visit:
         elif ask.reviewer and ask.state != "not_granted":
             title = f"Review wanted: {self.forge.repo.slug}#{pull.number}"
             words = f"could you review “{pull.title}”? {summary or ''}".strip()
-            message = outbox.Message(_message_key(ask, ask.reviewer), title, words, pull.url, "reviewer", ask.reviewer)
+            parts = {"name": f"{self.forge.repo.slug}#{pull.number}", "title": pull.title, "summary": summary or ""}
+            key = _message_key(ask, ask.reviewer)
+            message = outbox.Message(key, title, words, pull.url, "reviewer", ask.reviewer, parts)
             try:
                 ask.deliveries = outbox.post(
                     *(self.store, self.settings, self.goal, self.subject, message),

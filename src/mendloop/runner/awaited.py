@@ -11,8 +11,9 @@ from mendloop.kernel.errors import RefusedError, UnavailableError, UsageError
 from mendloop.kernel.store import Store
 
 
-def look(store: Store) -> None:
+def look(store: Store) -> int:
     """One request for each. One that cannot be read simply goes on being awaited."""
+    merged = 0
     for condition, goal in store.rows("SELECT waits_for, MIN(goal) FROM todos WHERE waits_for > '' GROUP BY waits_for"):
         slug, _, number = condition.removeprefix("pr_merged:").partition("#")
         ours = cases.for_pull(store, slug, int(number))
@@ -20,7 +21,8 @@ def look(store: Store) -> None:
             continue
         with contextlib.suppress(RefusedError, UnavailableError, UsageError):
             if (repo := _repository(store, slug)) and connect(repo).pull(int(number)).state == "merged":
-                todos.announce_merge(store, goal, slug, int(number))
+                merged += todos.announce_merge(store, goal, slug, int(number))
+    return merged
 
 
 def _repository(store: Store, slug: str) -> RepoRef | None:

@@ -7,13 +7,6 @@ from mendloop.fix.model import Case
 from mendloop.kernel import gates, goals
 from mendloop.kernel.store import Store
 
-_HEAVY = ("baseline", "planning", "fixing", "proving", "reviewing")
-
-
-def is_heavy(case: Case) -> bool:
-    """Its next step may run an agent or tests, and so take minutes."""
-    return case.stage in _HEAVY and not case.gate
-
 
 def due(store: Store, eager: bool = False) -> list[Case]:
     """Those with a pull request first, then the oldest. `eager` cuts our own back-offs short."""

@@ -11,15 +11,17 @@ from mendloop.fix import cases
 from mendloop.fix.model import Case, Options
 from mendloop.forges import address
 from mendloop.kernel import pause
-from mendloop.kernel.errors import MendloopError, StoreError
+from mendloop.kernel.errors import InterruptedWorkError, MendloopError, StoreError
+from mendloop.kernel.locks import BusyError
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.settings import Settings
 from mendloop.kernel.store import Store
 from mendloop.runner import due, webhooks
 from mendloop.runner.candidates import Candidates
+from mendloop.runner.crew import Crew
 from mendloop.runner.poller import Poller
 from mendloop.runner.settings import RunSettings
-from mendloop.runner.threads import Threads, is_failure
+from mendloop.runner.threads import Threads
 
 _TICK_SECONDS = 1.0
 _CHORE_SECONDS = 10.0
@@ -50,7 +52,7 @@ class Runner(Progress):
         candidates = {r.slug.lower(): Candidates(store, r, label, orders.options, orders.allow) for r in repos}
         self._stop, self._news = threading.Event(), threading.Event()
         self._poller = Poller(store, settings, self, candidates, orders.only)
-        self._crew = Threads(store, settings, orders.options, self, self._news)
+        self._crew: Crew = Threads(store, settings, orders.options, self, self._news)
         self._resting: dict[str, float] = {}
         self._chores_at = 0.0
         self.failures: dict[str, None] = {}
@@ -83,9 +85,19 @@ class Runner(Progress):
             self._do_chores()
 
     def forever(self) -> None:
+        store = self._store
         with self._winding_down(), webhooks.listening(self._settings, self._poke):
+            if store.url and not self._orders.only:
+                from mendloop.runner.cluster import Cluster
+
+                self._crew = Cluster(store, self._settings, self._orders.options, self, self._news)
             while not self.stopped() and not self._has_arrived():
-                self.beat()
+                try:
+                    self.beat()
+                except StoreError as error:
+                    if not store.url:
+                        raise
+                    self._fail(str(error))  # A server comes back; a damaged file does not.
                 self._sleep()
 
     def beat(self) -> None:
@@ -111,8 +123,10 @@ class Runner(Progress):
             if isinstance(ending, Case):
                 self._report(ending)
                 continue
+            if isinstance(ending, StoreError):
+                raise ending
             foreseen = isinstance(ending, MendloopError | OSError)
-            if is_failure(ending):
+            if not isinstance(ending, InterruptedWorkError | BusyError):
                 self._fail(
                     f"{case_id}: {ending if foreseen else f'a fault in mendloop ({ending!r}); please report it.'}"
                 )

@@ -1,7 +1,10 @@
-"""The one poller: each repository in turn, less often while nothing changes."""
+"""The one poller. Its schedule is in the store, so that processes share the polls and all obey a forge's "wait"."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from msgspec import Struct
 
 from mendloop.kernel.errors import MendloopError, StoreError, ThrottledError
 from mendloop.kernel.progress import Progress
@@ -11,8 +14,15 @@ from mendloop.runner import awaited, sweep
 from mendloop.runner.candidates import Candidates
 from mendloop.runner.settings import RunSettings
 
-# In the store, so that a run from cron obeys what the one before it was told.
-_QUIET_UNTIL = Records("quiet_until", float)
+
+class _Slot(Struct, frozen=True):
+    at: float = 0
+    interval: float = 0
+    throttled: bool = False
+
+
+_SLOTS = Records("poll_slot", _Slot)
+_KINDS = ("pulls", "issues")
 
 
 class Poller:
@@ -27,48 +37,50 @@ class Poller:
         """`candidates` is by lower-case `owner/name`. With `only`, one case is followed."""
         self._store, self._settings, self._progress = store, settings, progress
         self._candidates, self._only = candidates, only
-        self._next: dict[str, tuple[float, float]] = {}
-        self._awaited_at = 0.0
+        self._first = True
 
     def poke(self, slug: str) -> None:
         """Look at this repository at the next chance."""
-        self._next.pop(slug.lower(), None)
+        with self._store.transaction():
+            for name in (f"{kind} {self._only or slug.lower()}" for kind in _KINDS):
+                if (slot := _SLOTS.get(self._store, name)) and not slot.throttled:
+                    _SLOTS.delete(self._store, name)
 
     def poll(self) -> list[str]:
-        """Poll the repositories that are due, and return a sentence for each that failed."""
-        failures = []
-        if self._only is None and self._awaited_at <= time.monotonic():
-            self._awaited_at = time.monotonic() + self._settings.longest_interval
-            awaited.look(self._store)
-        for slug in self._due():
-            interval = self._next.get(slug, (0, 0))[1]
-            self._next[slug] = mark = (time.monotonic(), interval)
-            try:
-                changed = self._poll(slug)
-            except StoreError:
-                raise
-            except MendloopError as error:
-                failures.append(f"{slug}: {error}")
-                changed = False
-                if isinstance(error, ThrottledError):
-                    _QUIET_UNTIL.put(self._store, slug, time.time() + error.retry_after)
-            settings = self._settings
-            interval = settings.interval if changed or not interval else min(interval * 1.5, settings.longest_interval)
-            if self._next.get(slug) is mark:  # else it was poked meanwhile
-                self._next[slug] = (time.monotonic() + interval, interval)
+        """Make the polls that are due, the first time all of them. Returns a sentence for each that failed."""
+        slots, failures = _SLOTS.all(self._store), []
+        for name, look in self._polls().items():
+            slot = slots.get(name, _Slot())
+            due = slot.at <= time.time() or (self._first and not slot.throttled)
+            if due and not self._progress.stopped() and (failure := self._make(name, slot, look)):
+                failures.append(failure)
+        self._first = False
         return failures
 
-    def _due(self) -> Iterable[str]:
-        for slug in dict.fromkeys([*sweep.repositories(self._store), *self._candidates]):
-            due = self._next.get(slug, (0, 0))[0] <= time.monotonic() and not self._progress.stopped()
-            if due and (_QUIET_UNTIL.get(self._store, slug) or 0) <= time.time():
-                yield slug
+    def _polls(self) -> dict[str, Callable[[], int]]:
+        """By name. Each returns how much news it found."""
+        store = self._store
+        if self._only:
+            return {f"pulls {self._only}": partial(sweep.one_case, store, self._only)}
+        polls = {f"pulls {slug}": partial(sweep.repository, store, slug) for slug in sweep.repositories(store)}
+        polls |= {f"issues {slug}": partial(one.take, self._progress) for slug, one in self._candidates.items()}
+        return {**polls, "awaited pulls": partial(awaited.look, store)}
 
-    def _poll(self, slug: str) -> bool:
-        news = 0
-        for repo, followed in sweep.followed(self._store, slug).items():
-            if watched := [case for case in followed if self._only in (None, case.id)]:
-                news += sweep.sweep(self._store, repo, watched, self._only)
-        if slug in self._candidates:
-            news += self._candidates[slug].take(self._progress)
-        return news > 0
+    def _make(self, name: str, seen: _Slot, look: Callable[[], int]) -> str | None:
+        store, settings = self._store, self._settings
+        interval = min(max(seen.interval * 1.5, settings.interval), settings.longest_interval)
+        claim = _Slot(time.time() + interval, interval)
+        with store.transaction():
+            if (_SLOTS.get(store, name) or _Slot()) != seen:
+                return None  # Another process is making it.
+            _SLOTS.put(store, name, claim)
+        try:
+            if look():
+                _SLOTS.put(store, name, _Slot(time.time() + settings.interval, settings.interval))
+        except StoreError:
+            raise
+        except MendloopError as error:
+            if isinstance(error, ThrottledError):
+                _SLOTS.put(store, name, _Slot(time.time() + error.retry_after, interval, throttled=True))
+            return f"{name.partition(' ')[2]}: {error}"
+        return None

@@ -14,6 +14,13 @@ class RunSettings(Section, frozen=True):
     per_repository: Annotated[int, Meta(ge=1, description="Turns and proofs at once for one repository.")] = 1
     interval: Annotated[float, Meta(gt=0, description="Seconds between polls of a repository that is changing.")] = 5
     longest_interval: Annotated[float, Meta(gt=0, description="What that grows to while nothing changes.")] = 300
+    queues: Annotated[
+        tuple[str, ...],
+        Meta(
+            description="With PostgreSQL, this machine's work: `poll`, `proof`, `agent`, `agent-NAME`. Unset: all it can."
+        ),
+    ] = ()
+    lease: Annotated[float, Meta(ge=2, description="With PostgreSQL, seconds until a silent worker is replaced.")] = 60
     webhook_port: Annotated[
         int | None, Meta(description="Listen here for webhooks signed with `MENDLOOP_WEBHOOK_SECRET`.")
     ] = None

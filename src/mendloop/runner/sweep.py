@@ -12,17 +12,8 @@ from mendloop.forges.model import CiState, RepoRef, Watch
 from mendloop.kernel import grants
 from mendloop.kernel.errors import StaleError
 from mendloop.kernel.progress import Progress
-from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
-
-
-class Polls(msgspec.Struct, frozen=True):
-    cursor: str | None = None
-    unchanged: int = 0
-    """How many looks at a pull request the sweeps have spared, in all."""
-
-
-POLLS = Records("polls", Polls)
+from mendloop.report.metrics.polls import POLLS, Polls
 
 
 class _Pull(msgspec.Struct, frozen=True):
@@ -54,17 +45,26 @@ def repositories(store: Store) -> list[str]:
     return [repo for (repo,) in store.rows(f"SELECT DISTINCT repo FROM cases WHERE {_FOLLOWED}")]
 
 
-def followed(store: Store, slug: str) -> dict[RepoRef, list[Followed]]:
+def repository(store: Store, slug: str) -> int:
+    """Wake the cases that need a look, and return how many."""
+    return sum(_sweep(store, repo, watched, repo.url) for repo, watched in _followed(store, "repo", slug).items())
+
+
+def one_case(store: Store, case_id: str) -> int:
+    """It keeps a place of its own, since it says nothing of the repository's other cases."""
+    followed = _followed(store, "key", case_id.lower())
+    return sum(_sweep(store, repo, watched, case_id) for repo, watched in followed.items())
+
+
+def _followed(store: Store, column: str, value: str) -> dict[RepoRef, list[Followed]]:
     by_repo: dict[RepoRef, list[Followed]] = {}
-    for (data,) in store.rows(f"SELECT data FROM cases WHERE repo = ? AND {_FOLLOWED}", slug):
+    for (data,) in store.rows(f"SELECT data FROM cases WHERE {column} = ? AND {_FOLLOWED}", value):
         case = _decoder.decode(data)
         by_repo.setdefault(case.repo, []).append(case)
     return by_repo
 
 
-def sweep(store: Store, repo: RepoRef, watched: Sequence[Followed], only: str | None = None) -> int:
-    """Wake the cases that need a look, and return how many. A sweep of `only` one case keeps its own place."""
-    key = only or repo.url
+def _sweep(store: Store, repo: RepoRef, watched: Sequence[Followed], key: str) -> int:
     polls = POLLS.get(store, key) or Polls()
     watches = [Watch(case.pull.number, case.pull.head, case.pull.ci, case.pull.unsettled) for case in watched]
     seen = connect(repo).sweep(watches, polls.cursor)

@@ -1,6 +1,5 @@
 """Checking a branch of the caller's own clone: the proof, the bounds and the content scan."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -15,7 +14,7 @@ from mendloop.forges import address
 from mendloop.git import push
 from mendloop.git.mirror import Mirror
 from mendloop.git.remote import Remote
-from mendloop.git.repo import Repo
+from mendloop.git.repo import Repo, default_base
 from mendloop.host.steps.target import Said, Target, line, writing
 from mendloop.kernel import goals, locks, scan
 from mendloop.kernel.effect import Content
@@ -162,17 +161,6 @@ def _unsigned(leaving: push.Leaving) -> Iterator[Content]:
     """People sign their commits with an address on purpose."""
     for content in leaving:
         yield msgspec.structs.replace(content, text=_SIGNATURE.sub(r"\1", content.text)) if content.prose else content
-
-
-def default_base(clone: Repo) -> str:
-    """In CI, the branch that the pull request is for."""
-    target = os.environ.get("GITHUB_BASE_REF")
-    names = (
-        (f"origin/{target}", target) if target else ("origin/HEAD", "origin/main", "origin/master", "main", "master")
-    )
-    if found := next(filter(clone.resolve, names), None):
-        return found
-    raise UsageError(f"The clone has no {target or 'main'} branch; fetch it, or name the base.")
 
 
 def _resolve(clone: Repo, ref: str) -> str:

@@ -17,7 +17,7 @@ from mendloop.report.supplied import Context, Grounding
 
 if TYPE_CHECKING:
     from mendloop.git.repo import Repo
-    from mendloop.memory.service import Memory
+    from mendloop.memory.service import Memory, Moment
 
 Aspect = Literal["architecture", "ownership", "change_scope", "reproduction", "validation"]
 _NEEDED: tuple[Aspect, ...] = ("change_scope", "reproduction", "validation")
@@ -77,7 +77,9 @@ class _Input(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("a current source needs `repository_revision`")
 
 
-def gather(store: Store, target: Target, grounds: Grounds, query: str) -> tuple[Context | None, Recalled | None]:
+def gather(
+    store: Store, target: Target, grounds: Grounds, moment: "Moment", query: str
+) -> tuple[Context | None, Recalled | None]:
     """The caller's context, else the one that it gave before, else what the clone shows."""
     clone = open_clone(grounds.repo_path) if grounds.repo_path else None
     context = issue_row(store, target).context
@@ -86,7 +88,7 @@ def gather(store: Store, target: Target, grounds: Grounds, query: str) -> tuple[
         context = _weigh(target, given.sources, public.text(given.repository_revision, "repository_revision", 120))
     elif clone and not (context and context.supplied) and (head := clone.resolve("HEAD")):
         context = msgspec.structs.replace(_weigh(target, _look(clone, head), head), supplied=False)
-    return context, _recall(store, target, grounds, clone, grounds.repository_memory_query or query)
+    return context, _recall(store, target, grounds, clone, moment, grounds.repository_memory_query or query)
 
 
 def open_clone(repo_path: str) -> "Repo":
@@ -125,16 +127,16 @@ def _weigh(target: Target, sources: Sequence[_Source], revision: str) -> Context
     )
 
 
-def _recall(store: Store, target: Target, grounds: Grounds, clone: "Repo | None", query: str) -> Recalled | None:
+def _recall(
+    store: Store, target: Target, grounds: Grounds, clone: "Repo | None", moment: "Moment", query: str
+) -> Recalled | None:
     head = (clone and clone.resolve("HEAD")) or ""
     if grounds.repository_memory_json:
         from mendloop.memory.supplied import read_result
 
-        recall = read_result(
-            store, target.goal, target.subject, clone, head, grounds.repository_memory_json, "diagnosis"
-        )
+        recall = read_result(store, target.goal, target.subject, clone, head, grounds.repository_memory_json, moment)
     elif clone and (memory := open_memory(store, target, clone, grounds.repository_memory_provider_json)):
-        recall = memory.recall("diagnosis", query, head)
+        recall = memory.recall(moment, query, head)
     else:
         return None
     hints = [words.clip(f"{hit.kind} {hit.id}: {hit.path}", 120) for hit in recall.hits]
@@ -147,4 +149,6 @@ def open_memory(store: Store, target: Target, clone: "Repo", provider_json: str 
 
     identity = clone.attempt("config", "remote.origin.url").stdout.decode(errors="replace").strip() or None
     settings = Settings.load(store.home, target.repo.slug)
-    return service.open_memory(store, settings, target.goal, target.subject, clone, identity, provider_json)
+    if memory := service.open_memory(store, settings, target.goal, target.subject, clone, identity, provider_json):
+        memory.shares_time = False
+    return memory

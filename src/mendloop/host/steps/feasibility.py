@@ -32,7 +32,7 @@ def choose(store: Store, target: Target, seen: Seen, grounds: context.Grounds) -
     reproduction = public.text(seen.reproduction_label, "--reproduction-label")
     validation = public.text(seen.validation_label, "--validation-label")
     row = issue_row(store, target)
-    found, memory = context.gather(store, target, grounds, f"{row.title}\n{reproduction}\n{validation}")
+    found, memory = context.gather(store, target, grounds, "reproduction", f"{row.title}\n{reproduction}\n{validation}")
     held = row.preflight if row.preflight and row.preflight.route != "proceed" else None
     route = feasibility.route(
         seen.reproduction_status,

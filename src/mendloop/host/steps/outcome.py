@@ -168,6 +168,7 @@ def _learn(
     memory = context.open_memory(store, target, clone, given.repository_memory_provider_json)
     if memory is None:
         return Learned("blocked", "disabled", "Memory is off.")
+    memory.recall("closeout", "\n".join([card.title, *delivery.changed_files]), delivery.checked.revision)
     return memory.learn(
         taught,
         stage=card.stage,

@@ -84,7 +84,7 @@ def plan(store: Store, target: Target, given: Given, grounds: context.Grounds) -
     if void := sum((one.kind, one.ref, one.revision) not in known for one in resolutions):
         notes.append(f"{void} of the resolutions name no present revision, and do not count.")
     title = prose.fit_to_store(issue.title, 250) if issue and issue.title else row.title
-    found, memory = context.gather(store, target, grounds, f"{title}\n{label}")
+    found, memory = context.gather(store, target, grounds, "diagnosis", f"{title}\n{label}")
     changed = record(store, target, title=title, preflight=preflight, context=found)
     verdict = _NO_EVIDENCE if given.candidate_preflight_json and not evidence else preflight or _NO_EVIDENCE
     pending = [one for one in verdict.candidates if not one.outcome and not verdict.route]

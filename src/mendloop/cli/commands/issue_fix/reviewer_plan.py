@@ -7,12 +7,11 @@ import click
 from msgspec.structs import replace
 
 from mendloop.cli.output import Answer, Command, options
-from mendloop.kernel.errors import MendloopError, UsageError
+from mendloop.kernel.errors import MendloopError
 from mendloop.kernel.home import Home
 from mendloop.kernel.settings import Settings
 
 if TYPE_CHECKING:
-    from mendloop.git.repo import Repo
     from mendloop.reviewers.plan import Hints, Plan
 
 hint_options = options(
@@ -35,13 +34,13 @@ hint_options = options(
 def command(repo_path: Path, repo: str | None, base_ref: str | None, offline: bool, **given: Any) -> Answer:
     """Rank who should review a change, and say why."""
     from mendloop.forges import address, connect
-    from mendloop.git.repo import Repo
+    from mendloop.git.repo import Repo, default_base
     from mendloop.reviewers import plan
 
     home, clone = Home.locate(), Repo(repo_path)
     where = address.parse(repo, repo_path).repo if repo else address.origin(repo_path)
     hints = read_hints(Settings.load(home, where.slug if where else None), **given)
-    proposal, forge = plan.propose(clone, base_ref or _default_base(clone)), None
+    proposal, forge = plan.propose(clone, base_ref or default_base(clone)), None
     if where and not offline:
         try:
             forge = connect.connect(where)
@@ -63,13 +62,6 @@ def read_hints(
 
     own = settings.section("reviewers", ReviewerSettings)
     return Hints.load(own, exclude_reviewer + exclude_author_name, reviewer_sources_json, identity_map_json)
-
-
-def _default_base(clone: "Repo") -> str:
-    for name in ("origin/HEAD", "origin/main", "origin/master", "main", "master"):
-        if clone.resolve(name):
-            return name
-    raise UsageError(f"{clone.path} is not a clone with a main branch; give --repo-path and --base-ref.")
 
 
 def _text(plan: "Plan") -> str:

@@ -1,0 +1,46 @@
+"""Who takes the steps that are due: the threads of this process, or the workers of several machines."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from mendloop.fix import driving, opening
+from mendloop.fix.model import Case, Options
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.store import Store
+
+Ending = Case | Exception
+# Looks at the forge and writes to it have lanes of their own, so that a long turn delays none.
+QUICK_LANES = 4
+
+_KINDS = {"baseline": "proof", "proving": "proof", "planning": "agent", "fixing": "agent", "reviewing": "agent"}
+
+
+class Crew(Protocol):
+    @property
+    def busy(self) -> bool: ...
+
+    def offer(self, due: Sequence[Case]) -> None:
+        """Start as many of these as the limits allow."""
+
+    def collect(self) -> dict[str, Ending]:
+        """What has ended here since the last call."""
+
+    def close(self) -> None: ...
+
+
+def kind_of(case: Case) -> str:
+    """What a case's next step is: `agent`, `proof`, or `poll` for all that is quick."""
+    return "poll" if case.gate else _KINDS.get(case.stage, "poll")
+
+
+def is_heavy(case: Case) -> bool:
+    return kind_of(case) != "poll"
+
+
+def work_on(store: Store, case: Case, options: Options, progress: Progress, may_take: Callable[[Case], bool]) -> Ending:
+    try:
+        if is_heavy(case):
+            opening.lend_options(store, case.id, options)
+        return driving.advance(store, case.id, progress, may_take=may_take)
+    except Exception as error:  # One case's trouble must not end the others' work.
+        return error
