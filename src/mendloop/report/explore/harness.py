@@ -35,7 +35,8 @@ def propose(store: Store) -> None:
 def _propose(store: Store, goal: str, nodes: list[Node]) -> None:
     """Each is made once, newest first, and withdrawn when its node moves on."""
     wanted = {f"{_PREFIX}{node.id}": node for node in reversed(nodes) if (node.kind, node.status) in _PROPOSALS}
-    made = dict(store.rows("SELECT key, live FROM todos WHERE goal = ? AND key LIKE ?", goal, f"{_PREFIX}%"))
+    sql = "SELECT key, live FROM todos WHERE goal = ? AND key LIKE ?"
+    made: dict[str, int] = dict(store.rows(sql, goal, f"{_PREFIX}%"))
     for key in [key for key, live in made.items() if live and key not in wanted]:
         todos.finish(store, key, "superseded")
     room = MOST_OPEN - sum(live for key, live in made.items() if key in wanted)

@@ -1,4 +1,4 @@
-"""What happened in one repository for one goal, as named series in order of time."""
+"""What happened in one repository for one goal, as named series."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -15,16 +15,14 @@ class Book:
         self.goal, self.repo = goal, repo
         self.moments: defaultdict[str, list[float]] = defaultdict(list)
         """When each thing that is merely counted happened."""
-        self.amounts: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
-        """When, and how much."""
+        self.amounts: defaultdict[str, list[float]] = defaultdict(list)
+        """When and how much, in turn and in any order. A tuple for each pair would cost a tenth of the time."""
         self.outputs: list[Output] = []
 
     def sort(self) -> None:
-        """Nearly free, as only a second machine's clock or a look back puts anything out of order."""
+        """Nearly free, as only a second machine's clock puts events out of order."""
         for moments in self.moments.values():
             moments.sort()
-        for amounts in self.amounts.values():
-            amounts.sort()
 
 
 class Period(Struct, frozen=True):
@@ -40,15 +38,18 @@ class Period(Struct, frozen=True):
 
     def values(self, name: str) -> list[float]:
         found: list[float] = []
-        for amounts in (book.amounts.get(name, ()) for book in self.books):
-            start, end = bisect_left(amounts, (self.since,)), bisect_left(amounts, (self.until,))
-            found += [value for _, value in amounts[start:end]]
+        since, until = self.since, self.until
+        for amounts in (book.amounts.get(name, []) for book in self.books if since < until):
+            if (since, until) == (-inf, inf):
+                found += amounts[1::2]
+            else:
+                found += [value for at, value in zip(amounts[::2], amounts[1::2], strict=True) if since <= at < until]
         return found
 
     def total(self, name: str) -> float:
         """A series named `reached_*` holds when each thing that began in the period got there, which may be later."""
         if name.startswith("reached_"):
-            return sum(at < self.until for at in self.values(name))
+            return len([at for at in self.values(name) if at < self.until])
         return self.count(name) + sum(self.values(name))
 
     def ever(self, name: str) -> bool:

@@ -59,7 +59,7 @@ class Scope:
         """The repositories whose stock belongs beside this period's work."""
         if self.repo:
             return [self.repo]
-        watched = {self._homes.get(self.goal), *self.repos} & self._looked_at if self.goal else self._looked_at
+        watched = {r for r in self._looked_at if not self.goal or r in self.repos or r == self._homes.get(self.goal)}
         active = {r for r in self.repos if period.of(r).count("selected") or period.of(r).count("ended")}
         return sorted(watched | {repo for repo in active if not repo.startswith("local/")})
 

@@ -13,7 +13,7 @@ from mendloop.kernel.store import Store
 from mendloop.report.metrics.book import Book, Shelf
 from mendloop.report.metrics.model import Output
 
-_PAGE = 5000
+_PAGE = 1000
 
 
 class _Data(Struct, gc=False):
@@ -45,6 +45,7 @@ class Story(Struct, gc=False):
     """None unless it is a case."""
     pull: Output | None = None
     adopted: bool = False
+    reviewed: bool = False
     proven_head: str | None = None
     first_head: str | None = None
     """What the pull request was opened with, until its checks have spoken."""
@@ -79,7 +80,7 @@ def _turn(story: Story, at: float, data: _Data) -> None:
     if data.cost is not None and data.cost >= 0:
         story.priced = True
         book.moments["priced_turn"].append(at)
-        book.amounts["cost"].append((at, data.cost))
+        book.amounts["cost"] += at, data.cost
 
 
 def _proof(story: Story, at: float, data: _Data) -> None:
@@ -96,29 +97,30 @@ def _pull(story: Story, at: float, data: _Data) -> None:
     if earlier and earlier.url == data.url:
         return
     story.pull, story.adopted = Output(str(data.url), story.subject, at), not data.verdict
-    story.first_head, story.asked = None if story.adopted else story.proven_head, ()
+    story.first_head, story.asked, story.reviewed = None if story.adopted else story.proven_head, (), False
     book.outputs.append(story.pull)
     book.moments["pulls"].append(at)
     if data.verdict == "proven":
         book.moments["pulls_proven"].append(at)
     if story.selected_at is not None and not earlier:
-        book.amounts["reached_pull"].append((story.selected_at, at))
+        book.amounts["reached_pull"] += story.selected_at, at
         if not story.adopted:
-            book.amounts["seconds_to_pull"].append((at, at - story.selected_at))
+            book.amounts["seconds_to_pull"] += at, at - story.selected_at
 
 
 def _ci(story: Story, at: float, data: _Data) -> None:
     _went_on(story, at)
     if story.pull and data.head == story.first_head:
         story.first_head, opened_at = None, story.pull.opened_at
-        story.book.amounts["reached_first_ci"].append((opened_at, at))
+        story.book.amounts["reached_first_ci"] += opened_at, at
         if data.state == "passed":
-            story.book.amounts["reached_first_ci_passed"].append((opened_at, at))
+            story.book.amounts["reached_first_ci_passed"] += opened_at, at
 
 
 def _first_review(story: Story, at: float, _: _Data) -> None:
-    if story.pull and not story.adopted:
-        story.book.amounts["seconds_to_review"].append((at, at - story.pull.opened_at))
+    if story.pull and not (story.adopted or story.reviewed):
+        story.reviewed = True
+        story.book.amounts["seconds_to_review"] += at, at - story.pull.opened_at
 
 
 def _finished(story: Story, at: float, data: _Data) -> None:
@@ -133,25 +135,27 @@ def _finished(story: Story, at: float, data: _Data) -> None:
         if pull.state == stage:
             return
         pull.state = stage
+        moments[stage].append(at)
         moments["pulls_ended"].append(at)
         if not story.adopted:
             moments["pulls_fully_recorded"].append(at)
     elif not story.first(stage):  # An issue that is turned away again and again ends once.
         return
-    moments[stage].append(at)
+    elif stage in ("commented", "triaged"):
+        moments[stage].append(at)
     moments["ended"].append(at)
     moments["ended_watched"].append(at)
     if by_itself and story.selected_at is not None:
-        book.amounts["seconds_to_end"].append((at, at - story.selected_at))
+        book.amounts["seconds_to_end"] += at, at - story.selected_at
     if pull and stage == "merged":
         _merged(story, pull, at, data)
 
 
 def _merged(story: Story, pull: Output, at: float, data: _Data) -> None:
     book = story.book
-    book.amounts["reached_merge"].append((pull.opened_at, at))
+    book.amounts["reached_merge"] += pull.opened_at, at
     if not story.adopted:
-        book.amounts["seconds_to_merge"].append((at, at - pull.opened_at))
+        book.amounts["seconds_to_merge"] += at, at - pull.opened_at
     if story.priced:
         book.moments["merged_priced"].append(at)
     story.issue_left_open = not data.issue_closed
@@ -201,22 +205,22 @@ def _intervene(story: Story, at: float, kind: str) -> None:
 
 def _asked(story: Story, at: float, data: _Data) -> None:
     if story.pull and not story.asked:
-        story.book.amounts["reached_reviewer"].append((story.pull.opened_at, at))
+        story.book.amounts["reached_reviewer"] += story.pull.opened_at, at
     story.asked += ((data.reviewer.lower(), at),)
     story.book.moments["reviewers_asked"].append(at)
 
 
 def _reviewed(story: Story, at: float, data: _Data) -> None:
     if (asked_at := dict(story.asked).get(data.reviewer.lower())) is not None:
-        story.book.amounts["reached_review"].append((asked_at, at))
+        story.book.amounts["reached_review"] += asked_at, at
 
 
 def _recalled(story: Story, at: float, data: _Data) -> None:
     if data.status == "completed":
         story.book.moments["recall"].append(at)
     if data.retrieved:
-        story.book.amounts["retrievals"].append((at, data.retrieved))
-        story.book.amounts["stale"].append((at, data.stale))
+        story.book.amounts["retrievals"] += at, data.retrieved
+        story.book.amounts["stale"] += at, data.stale
 
 
 def _influenced(story: Story, at: float, data: _Data) -> None:
@@ -269,21 +273,26 @@ class Ledger:
         if last == self.read_to:
             return
         # `kind || ''` keeps the index out of it: one pass in order is quicker than a look-up for each row.
-        sql = f"""SELECT id, goal, subject, kind, at, data FROM events WHERE id > ? AND id <= ?
-                  AND kind || '' IN ('{"', '".join(READERS)}') ORDER BY id LIMIT {_PAGE}"""
-        stories, decode = self.stories, msgspec.json.Decoder(_Data).decode
-        while self.read_to < last:
-            rows = store.rows(sql, self.read_to, last)
-            for _, goal, subject, kind, at, data in rows:
-                story = stories.get(key := subject.lower())
-                if story is None:
-                    story = stories[key] = Story(subject, self.shelf.book(goal, subject))
-                elif story.book.goal != goal:
-                    story.book = self.shelf.book(goal, subject)
-                READERS[kind](story, at, decode(data))
-            self.read_to = rows[-1][0] if len(rows) == _PAGE else last
+        sql = f"""SELECT goal, subject, kind, at, data FROM events
+                  WHERE id > ? AND id <= ? AND kind || '' IN ('{"', '".join(READERS)}') ORDER BY id"""
+        decode = msgspec.json.Decoder(list[_Data]).decode
+        for start in range(self.read_to, last, _PAGE):
+            rows = store.rows(sql, start, min(start + _PAGE, last))
+            facts = decode(f"[{','.join([row[-1] for row in rows])}]")
+            for (goal, subject, kind, at, _), data in zip(rows, facts, strict=True):
+                story = self.stories.get(subject)
+                if story is None or story.book.goal != goal:
+                    story = self._story(goal, subject)
+                READERS[kind](story, at, data)
+        self.read_to = last
         for book in self.shelf.values():
             book.sort()
+
+    def _story(self, goal: str, subject: str) -> Story:
+        book = self.shelf.book(goal, subject)
+        story = self.stories.setdefault(subject.lower(), Story(subject, book))
+        story.book = book
+        return story
 
 
 _LEDGERS: WeakKeyDictionary[Store, Ledger] = WeakKeyDictionary()

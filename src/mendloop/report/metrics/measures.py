@@ -19,10 +19,10 @@ REASONS = {
     "no_supplement": "mendloop does not see this itself; a supplement can give it.",
     "no_history": "It is known only of the present.",
     "no_poll": "No pull request has been polled.",
-    "no_snapshot": "This period has no snapshot of {repo}; `mendloop issue-fix repository-snapshot --retain` takes one.",
+    "no_snapshot": "This period has no snapshot of {repo}; `issue-fix repository-snapshot --retain` takes one.",
     "one_snapshot": "There is only one snapshot of {repo}.",
     "no_flow": "The snapshots of {repo} do not count this.",
-    "inconsistent": "The snapshots count fewer than the agent alone has; take a new one.",
+    "inconsistent": "The part exceeds the whole, so they were not counted over the same time.",
 }
 
 
@@ -156,6 +156,8 @@ def read(measure: Measure, period: Period, given: Mapping[str, float]) -> Readin
         return Reading(top)
     if not bottom[0]:
         return Reading(missing="no_sample")
+    if measure.unit == "ratio" and top > bottom[0]:
+        return Reading(missing="inconsistent")
     return Reading(top if measure.unit == "count" else top / bottom[0], top, bottom[0])
 
 

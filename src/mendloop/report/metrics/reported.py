@@ -57,7 +57,7 @@ class Reported:
             book, at = self.shelf.book(issue.goal, subject), issue.created_at
             book.moments["selected"].append(at)
             if subject in first_pulls:
-                book.amounts["reached_pull"].append((at, first_pulls[subject]))
+                book.amounts["reached_pull"] += at, first_pulls[subject]
                 _add_duration(book, "seconds_to_pull", at, first_pulls[subject])
             elif result := from_rows(store, issue, None).result:
                 book.moments[result].append(issue.updated_at)
@@ -85,7 +85,7 @@ class Reported:
             if issue.feasibility and issue.delivery:
                 book.moments["pulls_fully_recorded"].append(ended_at)
         if state == "merged":
-            book.amounts["reached_merge"].append((opened_at, ended_at))
+            book.amounts["reached_merge"] += opened_at, ended_at
             if pull.opened_at and pull.ended_at:
                 _add_duration(book, "seconds_to_merge", pull.opened_at, pull.ended_at)
             if pull.issue:
@@ -102,4 +102,4 @@ class Reported:
 
 def _add_duration(book: Book, name: str, start: float, end: float) -> None:
     if end >= start:  # Work may be reported long after it was done.
-        book.amounts[name].append((end, end - start))
+        book.amounts[name] += end, end - start

@@ -68,6 +68,11 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     issue_states: tuple[IssueState, ...] = ()
     pull_request_states: tuple[PullState, ...] = ()
 
+    def __post_init__(self) -> None:
+        closings = (*(s.closed_at for s in self.issue_states), *(s.updated_at for s in self.pull_request_states))
+        if not all(1970 < moment.year < 3000 for moment in (self.captured_at, *closings) if moment):
+            raise ValueError("a time has an impossible year")
+
 
 class Kept(Struct, frozen=True):
     snapshot: Snapshot

@@ -45,6 +45,7 @@ _PLAIN = {
     "duplicate_external_write": "duplicate_external_writes",
     "useful_public_comment": "useful_public_comments",
 }
+_NO_ROW = ("issues_screened", "automatic_terminal_closeouts")
 _GAP_STEPS = ("found", "fixed", "real_callsite_verified")
 
 
@@ -125,7 +126,7 @@ def totals(supplement: Supplement) -> dict[str, float]:
     passed, total = counts.get("first_push_ci_passed"), counts.get("first_push_ci_total")
     if (passed is None) != (total is None) or (passed or 0) > (total or 0):
         raise UsageError("`first_push_ci_passed` needs a `first_push_ci_total` that is no less; give both or neither.")
-    return {_COUNTS[name][0]: count for name, count in counts.items()}
+    return {_COUNTS[name][0]: count for name, count in counts.items() if name not in _NO_ROW}
 
 
 def _tally(listed: list[Event], period: Period) -> Counter[str]:
