@@ -1,0 +1,3 @@
+from mendloop.cli.commands.pause import command
+
+__all__ = ["command"]

@@ -1,0 +1,3 @@
+from mendloop.cli.commands.resume import command
+
+__all__ = ["command"]

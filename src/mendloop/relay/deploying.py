@@ -1,0 +1,86 @@
+"""Deploying: no agent, only a look at which commit the health page names."""
+
+import re
+import time
+from fnmatch import fnmatchcase
+from typing import Any
+
+import msgspec
+
+from mendloop.fix import intake
+from mendloop.relay import claims, planning
+from mendloop.relay.leg import Leg
+from mendloop.relay.markers import Marker
+
+_LONGEST_PAGE, _MOST_COMMITS, _TIMEOUT = 2**16, 20, 15
+
+
+def start(leg: Leg) -> None:
+    work, settings = leg.work, leg.settings
+    passed = claims.latest(leg, "acceptance", "pass")
+    intake.pin(work, settings.staging)
+    claims.on_staging(leg, passed["sha"], "The accepted commit")
+    claims.on_staging(leg, landing := passed["staging"], "The commit that was to bring it")
+    leg.round.sha = leg.case.head = passed["sha"]
+    changes = work.mirror.changes(f"{landing}^", landing)
+    paths = [path for change in changes for path in (change.path, change.old_path) if path]
+    patterns = [pattern.strip().removeprefix("./").strip("/") for pattern in settings.deploy_paths]
+    if settings.health_url is None:
+        _go_on(leg, "-", "No health URL is set, so no deployment was checked.")
+    elif not any(fnmatchcase(path, pattern + end) for path in paths for pattern in patterns for end in ("", "/*")):
+        _go_on(leg, "-", "The change touches no path that starts a deployment, so none was awaited.")
+    else:
+        work.go("deploying")
+
+
+def check(leg: Leg) -> None:
+    work, held, settings = leg.work, leg.round, leg.settings
+    if settings.health_url is None:
+        work.go("starting")
+        return
+    named, trouble = _read(settings.health_url, settings.health_field)
+    if named != held.deployed and not any(map(work.mirror.resolve, named)):
+        work.mirror.fetch(work.origin, f"refs/heads/{settings.staging}")
+    held.deployed = named
+    commits = [commit for commit in map(work.mirror.resolve, named) if commit]
+    if commits and all(work.mirror.is_ancestor(held.sha, commit) for commit in commits):
+        _go_on(leg, commits[0], f"The health page reports {commits[0]}, which contains {held.sha}.")
+        return
+    seen = trouble or (f"names {', '.join(commit[:7] for commit in commits)}" if commits else "names no known commit")
+    if time.time() < held.since + settings.deploy_hours * 3600:
+        work.wait("retry", f"the deployment of {held.sha[:7]}; the health page {seen}", settings.interval)
+    else:
+        late = f"{held.sha[:7]} is not deployed after {settings.deploy_hours:g} hours: the health page {seen}."
+        work.ask("deploy", f"{late} Should the relay go on waiting?")
+
+
+def _go_on(leg: Leg, deployed: str, news: str) -> None:
+    path = claims.latest(leg, "acceptance", "pass")["checklist"]
+    checklist = f" with the checklist {planning.link(leg, path)}" if path not in ("", "-") else ""
+    back = f"say what is wrong and replace {leg.label('to_try')} with {leg.label('to_plan')}"
+    text = f"{news}\n\n@{leg.side.owner} please try it{checklist}. Then close this issue, or {back}."
+    leg.pack(Marker("deployed", {"sha": deployed}), text)
+    leg.work.go("handing_over")
+
+
+def _read(url: str, field: str | None) -> tuple[list[str], str | None]:
+    """What looks like a commit on the page, or else what is wrong with it. No credential of ours is sent."""
+    import httpx
+
+    page, deadline = b"", time.monotonic() + _TIMEOUT
+    try:
+        with httpx.stream("GET", url, timeout=_TIMEOUT, headers={"Cache-Control": "no-cache"}) as response:
+            if not response.is_success:
+                return [], f"answers {response.status_code}"
+            for piece in response.iter_bytes():
+                page += piece
+                if len(page) > _LONGEST_PAGE or time.monotonic() > deadline:
+                    return [], "is too long"
+        found: Any = msgspec.json.decode(page) if field else page.decode(errors="replace")
+        for name in field.split(".") if field else ():
+            found = found[name]
+    except (httpx.HTTPError, httpx.InvalidURL):
+        return [], "cannot be reached"
+    except (msgspec.DecodeError, LookupError, TypeError):
+        return [], f"has no field `{field}`"
+    return list(dict.fromkeys(re.findall(r"(?<![0-9a-f])[0-9a-f]{7,64}\b", str(found).lower())))[:_MOST_COMMITS], None

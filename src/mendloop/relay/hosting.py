@@ -1,0 +1,43 @@
+"""Taking a turn back from a host agent. From there on, the case meets the same checks as after any other turn."""
+
+import msgspec
+
+from mendloop.agents.base import Outcome
+from mendloop.fix import results, turns
+from mendloop.fix.model import Case
+from mendloop.kernel import words
+from mendloop.kernel.errors import UsageError
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.store import Store
+from mendloop.relay import tick
+from mendloop.relay.leg import ROUNDS, Leg
+from mendloop.relay.side import Side
+
+_NEEDED = {"plan": ("brief", "question"), "review": ("verdict",)}
+
+
+def report(store: Store, case: Case, turn: int, parts: dict[str, str], progress: Progress) -> tuple[Side, Case]:
+    """Doing so again changes nothing, since that turn is no longer out."""
+    held = ROUNDS.get(store, case.id.lower())
+    if case.driver != tick.DRIVER or not (held and case.repo) or turn > case.turns:
+        raise UsageError(f"{case.id} has no turn {turn} in a relay; `mendloop relay next` says what is due.")
+    side = Side(store, case.repo, held.role, host=True)
+    if case.turn and case.turn.number == turn:
+        result = _result(case.turn.role, parts)
+
+        def hand_in(leg: Leg) -> None:
+            if leg.case.turn and leg.case.turn.number == turn and leg.work.tree.exists():
+                turns.hand_in(leg.work, Outcome(status="done", result=result))
+
+        case = tick.act(side, case, progress, hand_in)
+    return side, tick.drive(side, case, progress) if case.awaits in ("step", "turn") else case
+
+
+def _result(role: str, parts: dict[str, str]) -> msgspec.Struct:
+    shape = results.BY_ROLE[role]
+    if strays := parts.keys() - set(shape.__struct_fields__):
+        raise UsageError(f"A {role} turn takes no --{min(strays)}; leave it out.")
+    given = {name: words.text(value, f"--{name}", required=False) for name, value in parts.items()}
+    if role in _NEEDED and not any(map(given.get, _NEEDED[role])):
+        raise UsageError(f"A {role} turn needs --{' or --'.join(_NEEDED[role])}; give it and report again.")
+    return msgspec.convert(given, shape)

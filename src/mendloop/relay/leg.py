@@ -1,0 +1,191 @@
+"""One step of a relay case: its `Work`, its side, the round that it is in, and the issue's place on the forge."""
+
+import os
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import msgspec
+from msgspec import Struct
+
+from mendloop.fix import prose
+from mendloop.fix.model import Blob
+from mendloop.fix.work import Work
+from mendloop.forges.model import Issue
+from mendloop.forges.text import inert
+from mendloop.git import push
+from mendloop.kernel.effect import Content, Effect
+from mendloop.kernel.errors import RefusedError
+from mendloop.kernel.records import Records
+from mendloop.relay import markers, place
+from mendloop.relay.flow import FLOW, Role
+from mendloop.relay.markers import Marker
+from mendloop.relay.settings import Label
+from mendloop.relay.side import Side
+
+
+class Parcel(Struct, kw_only=True):
+    """What a round hands over: a comment, and perhaps a document for staging."""
+
+    marker: Marker
+    text: Blob
+    path: str = ""
+    document: Blob | None = None
+    commit: str | None = None
+    """What we mean to push to staging."""
+    builds: int = 0
+    posted: bool = False
+
+
+class Round(Struct, kw_only=True):
+    """Our work in progress. Losing it costs at most that work: the place and every counter are on the forge."""
+
+    role: Role
+    id: str = ""
+    state: Label = "to_plan"
+    since: float = 0
+    errors: int = 0
+    progress: int = 0
+    runner: str = ""
+    """Tells this try from any other, ours or another runner's."""
+    locked: bool = False
+    resume: str = "starting"
+    """The stage that follows taking the lock."""
+    start: str | None = None
+    """Where the branch that we push to stood when we began."""
+    sha: str = ""
+    """The reported commit."""
+    parcel: Parcel | None = None
+    back: Label = "to_plan"
+    """The label that an approval of the open gate restores."""
+    asked: str | None = None
+    """The gate that the issue has been told of."""
+    deployed: list[str] = []
+    labels: list[str] = []
+    updated_at: float = 0
+    """With `labels`: the issue as we last saw it."""
+
+
+ROUNDS = Records("relay_round", Round)
+
+
+class Leg:
+    def __init__(self, side: Side, work: Work) -> None:
+        self.side, self.work, self.case, self.settings = side, work, work.case, side.settings
+        self.round = ROUNDS.get(work.store, self.case.id.lower()) or Round(role=side.role)
+        self.case.options = work.put(side.options)
+        # The planner's proof ends in a fix order, never in a gate on attempts.
+        attempts = max(work.rules.attempts, 2) if side.role == "planner" else work.rules.attempts
+        work.rules = msgspec.structs.replace(work.rules, branch_prefix=self.settings.branch_prefix, attempts=attempts)
+        work.forge = side.forge
+        work.later(lambda: ROUNDS.put(work.store, self.case.id.lower(), self.round, self.case.goal))
+
+    @cached_property
+    def place(self) -> place.Place:
+        found = self.side.locate(self.case.number)
+        self.see(found.issue)
+        return found
+
+    @property
+    def parcel(self) -> Parcel:
+        assert self.round.parcel, f"there is nothing to hand over in stage {self.case.stage}"
+        return self.round.parcel
+
+    def see(self, issue: Issue) -> None:
+        self.round.labels, self.round.updated_at = sorted(issue.labels), issue.updated_at
+
+    def label(self, label: Label) -> str:
+        return f"`{self.side.names[label]}`"
+
+    def enter(self, state: Label) -> None:
+        """Make the place's round ours, keeping any work in progress."""
+        held, found = self.round, self.place
+        held.role, held.id, held.state, held.back = self.side.role, found.round, state, state
+        held.since, held.errors, held.progress = found.set_at[state], found.errors, found.progress
+        held.runner = os.urandom(6).hex()
+
+    def is_current(self) -> bool:
+        """Whether our round is still the issue's, and nobody has ended it. If not, it is dropped."""
+        found, held = self.place, self.round
+        if found.issue.open and found.round == held.id and not (found.ending(held.id) or found.trouble):
+            return True
+        self.work.go("watching")
+        return False
+
+    # Handing over
+
+    def pack(self, marker: Marker, text: str, path: str = "", document: str | None = None) -> None:
+        """Decide what the round hands over, and scan the comment now: nothing is pushed that cannot be reported."""
+        work = self.work
+        self.draft("comment.md", f"{text}\n")
+        self.round.parcel = Parcel(marker=marker, text=work.put(text), path=path)
+        if document is not None:
+            self.draft(path.rpartition("/")[2], document)
+            self.round.parcel.document = work.put(document)
+        work.inspect(self.comment(marker, text))
+
+    def void(self, reason: str) -> None:
+        self.work.progress.say(f"the round is void: {reason}")
+        self.case.turn = None
+        marker = Marker("error", {"state": self.round.state, "count": str(self.round.errors + 1)})
+        self.pack(marker, f"This round is void. {inert(prose.fit_to_store(reason, 1500))}")
+        self.work.go("handing_over")
+
+    def comment(self, marker: Marker, text: str) -> Effect:
+        what = f"error {marker['count']}" if marker.kind == "error" else marker.kind
+        body = f"{markers.line(self.side.name, marker)}\n{text}"
+        return self.work.forge.comment(self.case.number, place.purpose(self.round.id, what), body)
+
+    def relabel(self, purpose: str, add: Collection[Label] = (), remove: Collection[Label] = ()) -> None:
+        """Only labels that this step has seen are removed, so one that a quicker side has set since is safe."""
+        names, shown = self.side.names, self.place.shown
+        added, removed = [names[label] for label in add], [names[label] for label in shown if label in remove]
+        if added or removed:
+            key = f"relay {purpose} {self.case.life}.{self.case.version} {self.place.round}"
+            self.work.send(self.work.forge.set_labels(self.case.number, key, added, removed))
+            kept = {name for name in self.round.labels if name.casefold() not in map(str.casefold, removed)}
+            self.round.labels = sorted(kept | set(added))
+
+    def move(self, to: Label) -> None:
+        self.relabel(f"to {to}", [to], self.place.shown - {"pilot", to})
+        self.round.locked = False
+        self.work.progress.say(f"now {self.side.names[to]}")
+
+    # Git
+
+    @property
+    def trailer(self) -> str:
+        return f"{self._round_line}\nRelay-Runner: {self.round.runner}"
+
+    def push(self, commit: str, branch: str, tip: str | None, public: Sequence[str]) -> bool:
+        """Move a branch on from `tip`. False if someone else moved it first."""
+        work, parcel = self.work, self.parcel
+        if refusal := self.side.policy.refusal(work.mirror, f"refs/heads/{branch}", tip, commit):
+            raise RefusedError(f"{refusal} Correct the [relay] settings.")
+        effect = push.push(work.mirror, work.origin, commit, branch, public, FLOW[self.round.state].scopes[-1])
+        words = [Content(parcel.path, work.get(parcel.document, str))] if parcel.document else []
+        try:
+            work.send(msgspec.structs.replace(effect, content=[*effect.content, *words]))
+        except RefusedError:
+            if work.mirror.tip(work.origin, branch) in (tip, None):
+                raise
+            return False
+        return True
+
+    def is_beaten(self, tip: str) -> bool:
+        """Whether another runner has pushed this round's work. Git takes one push at a time, so one runner wins."""
+        since = f"^{self.round.start or self.case.base}"
+        if not self.work.mirror.text("rev-list", "-1", "-F", f"--grep={self._round_line}", tip, since, "--"):
+            return False
+        self.work.progress.say("another runner delivered this round")
+        self.round.locked = False
+        self.work.go("watching")
+        return True
+
+    def draft(self, name: str, text: str) -> None:
+        folder = self.work.folder / f"round-{self.round.id}-{self.round.runner}"
+        folder.mkdir(exist_ok=True)
+        (folder / name).write_bytes(text.encode(errors="replace"))
+
+    @property
+    def _round_line(self) -> str:
+        return f"Relay-Round: {self.case.number}/{self.round.id}"

@@ -1,0 +1,121 @@
+"""Where an issue stands, as a pure function of what the forge shows. Nothing here comes from our database."""
+
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+
+from msgspec import Struct
+
+from mendloop.forges import marks
+from mendloop.forges.model import Comment, Issue, LabelEvent
+from mendloop.relay import flow, markers
+from mendloop.relay.flow import FLOW
+from mendloop.relay.markers import Marker
+from mendloop.relay.settings import Label, RelaySettings
+
+
+class Note(Struct, frozen=True):
+    """A trusted comment that nobody else edited."""
+
+    comment: Comment
+    marker: Marker | None
+
+
+class Trouble(Struct, frozen=True):
+    question: str
+    back: Label
+    """The label with which the work would go on."""
+
+
+class Place(Struct, kw_only=True):
+    issue: Issue
+    notes: list[Note]
+    shown: set[Label]
+    """Our labels on the issue, whoever set them."""
+    set_at: dict[Label, float]
+    """Those that count, oldest first."""
+    state: Label | None = None
+    round: str = ""
+    """Names this one setting of the state's label. Every machine arrives at the same name."""
+    goes_to: Label | None = None
+    """Set if the round's hand-over is posted, and only the labels have yet to follow."""
+    spent: set[Label] = set()
+    """What a hand-over that was cut short has left behind."""
+    trouble: Trouble | None = None
+    patience: float | None = None
+    """Seconds until it is worth looking again unprompted: a label's event can show later than the label."""
+
+    @property
+    def markers(self) -> list[Marker]:
+        return [note.marker for note in self.notes if note.marker]
+
+    def since_plan(self, *outcomes: str) -> list[Marker]:
+        """Markers of these outcomes, from the latest plan on."""
+        starts = [index for index, marker in enumerate(self.markers) if marker.kind == "plan"]
+        return [marker for marker in self.markers[starts[-1] :] if marker.outcome in outcomes] if starts else []
+
+    @property
+    def errors(self) -> int:
+        return len(list(takewhile(lambda marker: marker.kind == "error", reversed(self.markers))))
+
+    @property
+    def progress(self) -> int:
+        """Counts hand-overs."""
+        return sum(marker.kind not in ("error", "escalate") for marker in self.markers)
+
+    def ending(self, round_: str) -> Marker | None:
+        """The marker with which a round ended."""
+        for note in reversed(self.notes):
+            if note.marker and marks.is_marked(note.comment.body, purpose(round_, note.marker.kind)):
+                return note.marker
+        return None
+
+
+def purpose(round_: str, what: str) -> str:
+    return f"relay {round_} {what}"
+
+
+def locate(
+    issue: Issue,
+    events: Sequence[LabelEvent],
+    comments: Sequence[Comment],
+    settings: RelaySettings,
+    may_label: Callable[[str, bool], bool],
+    is_heard: Callable[[str], bool],
+) -> Place:
+    names = flow.names(settings)
+    known = {name.casefold(): label for label, name in names.items()}
+    shown = {known[name.casefold()] for name in issue.labels if name.casefold() in known}
+    last: dict[Label, LabelEvent] = {}
+    times: dict[Label, int] = {}
+    for event in events:
+        if (label := known.get(event.label.casefold())) and label in shown:
+            last.pop(label, None)
+            last[label], times[label] = event, times.get(label, 0) + event.added
+    set_at = {label: event.at for label, event in last.items() if event.added and may_label(event.actor, event.bot)}
+    notes = [Note(c, markers.parse(c.body, settings)) for c in comments if c.authentic and is_heard(c.author)]
+    place = Place(issue=issue, notes=notes, shown=shown, set_at=set_at)
+    if not all(label in last and last[label].added for label in shown):
+        place.patience = 120
+    rounds = {label: f"{label}-{times[label]}-{int(at)}" for label, at in set_at.items() if label in FLOW}
+    if rounds and "pilot" in set_at:
+        place.state, place.round = rounds.popitem()
+        # The owner's own labels give way to any that is set later.
+        over = {label for label, old in rounds.items() if place.ending(old) or FLOW[label].worker == "owner"}
+        place.spent = over | {lock for label in over if (lock := FLOW[label].lock) and lock in shown}
+        _judge(place, place.state, [label for label in rounds if label not in over], settings)
+    return place
+
+
+def _judge(place: Place, state: Label, rivals: list[Label], settings: RelaySettings) -> None:
+    ending, rejections = place.ending(place.round), len(place.since_plan("fail"))
+    if ending and ending.outcome == "fail" and rejections >= settings.rejections:
+        question = f"The work was rejected {rejections} times. Should the executor try the latest fix order?"
+        place.trouble = Trouble(question, "to_do")
+    elif ending:
+        place.goes_to = FLOW[state].ends.get(ending.outcome, "decide")
+    elif rivals and state != "decide":
+        both = " and ".join(f"`{flow.names(settings)[label]}`" for label in (*rivals, state))
+        place.trouble = Trouble(f"The labels {both} contradict each other. Which one holds?", state)
+    elif place.errors >= settings.errors and FLOW[state].worker != "owner":
+        question = f"{place.errors} rounds in a row were void; the comments above say why. How should this go on?"
+        place.trouble = Trouble(question, state)

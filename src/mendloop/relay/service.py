@@ -1,0 +1,156 @@
+"""Running a side unattended: as a background process anywhere, and as a scheduled task on Windows."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from mendloop.forges.model import RepoRef
+from mendloop.kernel import files, locks
+from mendloop.kernel.errors import MendloopError, UsageError
+from mendloop.kernel.home import Home, file_name
+from mendloop.kernel.inputs import read_text
+
+if TYPE_CHECKING:
+    import psutil
+
+TASK_MINUTES = 15
+_PATIENCE, _LONGEST_LOG = 30, 5 * 2**20
+# These say where things are. No credential is ever written into a launcher.
+_CARRIED = ("PATH", "GITEA_URL", "GH_HOST")
+
+# It is ASCII whatever the paths are, since `!a` escapes the rest.
+_LAUNCHER = """\
+# Written by `mendloop relay install`. With --once it runs one tick.
+import os
+import sys
+
+os.environ.update({env!a})
+log = {log!a}
+if os.path.exists(log) and os.path.getsize(log) > {longest}:
+    os.replace(log, log + ".old")
+sys.stdout = sys.stderr = open(log, "a", encoding="utf-8", buffering=1)
+sys.argv[1:1] = {arguments!a}
+
+from mendloop.cli.main import main
+
+main()
+"""
+
+
+class Service(Struct, frozen=True):
+    name: str
+    installed: bool
+    pid: int | None
+    log: str
+
+
+def folder(home: Home, repo: RepoRef, role: str) -> Path:
+    return home.folder("relay") / file_name(f"{repo.url.lower()} {role}", f"{repo.slug.lower()} {role}")
+
+
+def every(home: Home) -> list[Path]:
+    return sorted(home.folder("relay").iterdir())
+
+
+def describe(place: Path) -> Service:
+    process = _process(place)
+    return Service(place.name, (place / "launch.py").exists(), process.pid if process else None, str(place / "log"))
+
+
+def install(home: Home, place: Path, arguments: Sequence[str]) -> None:
+    place.mkdir(exist_ok=True)
+    env = {name: os.environ[name] for name in _CARRIED if name in os.environ} | {"MENDLOOP_HOME": str(home.root)}
+    launcher = _LAUNCHER.format(env=env, log=str(place / "log"), longest=_LONGEST_LOG, arguments=list(arguments))
+    files.write_whole(place / "launch.py", launcher.encode("ascii"))
+    if sys.platform == "win32":
+        _schtasks(task_command(place, Path(sys.executable).with_name("pythonw.exe")))
+
+
+def uninstall(place: Path) -> None:
+    stop(place)
+    if sys.platform == "win32" and (place / "launch.py").exists():
+        _schtasks(["/Delete", "/F", "/TN", f"mendloop-{place.name}"])
+    files.remove_tree(place)
+
+
+def task_command(place: Path, python: Path) -> list[str]:
+    run = f'"{python}" "{place / "launch.py"}" --once'
+    return ["/Create", "/F", "/SC", "MINUTE", "/MO", str(TASK_MINUTES), "/TN", f"mendloop-{place.name}", "/TR", run]
+
+
+def start(place: Path) -> None:
+    """Return once it has checked its set-up and is ticking."""
+    if _process(place):
+        return
+    command, quiet = [sys.executable, str(place / "launch.py")], subprocess.DEVNULL
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    child = subprocess.Popen(
+        command, cwd=place, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True, creationflags=flags
+    )
+    deadline = time.monotonic() + _PATIENCE * 4
+    while not _process(place):
+        if child.poll() is not None or time.monotonic() > deadline:
+            child.kill()
+            said = read_text(place / "log").strip().rpartition("\n")[2] if (place / "log").exists() else ""
+            raise MendloopError(f"The relay did not start. {said.removeprefix('mendloop: ')}")
+        time.sleep(0.05)
+
+
+def stop(place: Path) -> None:
+    """The round in hand resumes at the next start."""
+    if process := _process(place):
+        process.terminate()
+        deadline = time.monotonic() + _PATIENCE
+        while _process(place) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        if process := _process(place):
+            process.kill()
+
+
+@contextlib.contextmanager
+def running(home: Home, place: Path) -> Iterator[None]:
+    """Let `status` and `stop` find this process. There is one for each repository and role."""
+    import psutil
+
+    with locks.hold(home, f"the relay {place.name}", wait=False):
+        place.mkdir(exist_ok=True)
+        files.write_whole(place / "pid", f"{os.getpid()} {psutil.Process().create_time()}".encode())
+        try:
+            yield
+        finally:
+            (place / "pid").unlink(missing_ok=True)
+
+
+def use_token(repo: RepoRef, path: Path) -> None:
+    token = read_text(path).strip()
+    if sys.platform != "win32" and path.stat().st_mode & 0o077:
+        raise UsageError(f"Others can read {path}; run `chmod 600` on it.")
+    os.environ.pop("GH_TOKEN", None)
+    os.environ[f"{repo.kind.upper()}_TOKEN"] = token
+
+
+def _process(place: Path) -> "psutil.Process | None":
+    import psutil
+
+    with contextlib.suppress(psutil.Error, OSError, ValueError):
+        pid, born = (place / "pid").read_bytes().split()
+        process = psutil.Process(int(pid))
+        # After a restart of the machine, the number may be another program's.
+        if abs(process.create_time() - float(born)) < 2 and process.status() != psutil.STATUS_ZOMBIE:
+            return process
+    return None
+
+
+def _schtasks(arguments: Sequence[str]) -> None:
+    done = subprocess.run(["schtasks", *arguments], capture_output=True)
+    if done.returncode:
+        raise MendloopError(f"schtasks ended with status {done.returncode}; use `mendloop relay start` instead.")

@@ -1,0 +1,115 @@
+"""One side of the relay on one repository: its settings, and whom it listens to."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import msgspec
+
+from mendloop.fix import naming
+from mendloop.fix.model import Options
+from mendloop.fix.settings import FixSettings
+from mendloop.fix.trust import Trust
+from mendloop.forges import address
+from mendloop.forges.connect import connect
+from mendloop.forges.model import Issue, RepoRef
+from mendloop.kernel import door, goals, grants
+from mendloop.kernel.errors import UsageError
+from mendloop.kernel.records import Records
+from mendloop.kernel.settings import Settings
+from mendloop.kernel.store import Store
+from mendloop.relay import flow, place
+from mendloop.relay.flow import FLOW, Role
+from mendloop.relay.policy import Policy
+from mendloop.relay.settings import RelaySettings
+
+_REMEMBERED = Records("relay_flags", dict[str, str])
+
+
+def repository(text: str) -> RepoRef:
+    where = address.parse(text)
+    if where.number:
+        raise UsageError(f"--repo takes a repository, not one of its issues; give {where.repo.url}.")
+    return where.repo
+
+
+def remember(store: Store, repo: RepoRef, **flags: str | None) -> None:
+    """Keep the flags that were given, for the commands that may not take them. An empty one is forgotten."""
+    known = _REMEMBERED.get(store, repo.url.lower()) or {}
+    known |= {name: value.strip() for name, value in flags.items() if value is not None}
+    _REMEMBERED.put(store, repo.url.lower(), {name: value for name, value in known.items() if value})
+
+
+class Side:
+    """It lasts one tick, so that a change of settings or of someone's access holds from the next."""
+
+    def __init__(
+        self,
+        store: Store,
+        repo: RepoRef,
+        role: Role,
+        options: Options = Options(),  # noqa: B008
+        allow: Sequence[str] = (),
+        host: bool = False,
+    ) -> None:
+        """`host` leaves every turn to the agent that called us."""
+        self.store, self.repo, self.role, self.allow, self.host = store, repo, role, allow, host
+        flags = _REMEMBERED.get(store, repo.url.lower()) or {}
+        remembered_command = flags.pop("test_command", None)
+        self.options = msgspec.structs.replace(options, test_command=options.test_command or remembered_command)
+        everything = Settings.load(store.home, repo.slug).with_flags({"relay": flags})
+        self.settings = everything.section("relay", RelaySettings)
+        self.owner = (everything.section("fix", FixSettings).owner or repo.owner).lstrip("@")
+        self.names = flow.names(self.settings)
+        self.name: str = getattr(self.settings, role)
+        self.prefix = naming.name(store, repo)
+        self.goal = goals.ensure(store, self.prefix, repo=repo.slug).id
+        self.forge = connect(repo)
+
+    def has_work(self, issue: Issue) -> bool:
+        """Whether the labels call for this side, whoever set them."""
+        ours = {self.names[label].casefold() for label, state in FLOW.items() if state.worker == self.role}
+        return any(name.casefold() in ours for name in issue.labels)
+
+    def locate(self, number: int) -> place.Place:
+        forge = self.forge
+        issue, events, comments = forge.issue(number), forge.label_events(number), forge.comments(number)
+        return place.locate(issue, events, comments, self.settings, self._labellers.person, self.trust.person)
+
+    @cached_property
+    def trust(self) -> Trust:
+        return _OnlyListed(self.forge, self.forge.me(), [*self._sides, self.owner, *self.settings.trusted])
+
+    @cached_property
+    def policy(self) -> Policy:
+        default = self.forge.repository().default_branch
+        return Policy(self.role, default, self.settings.staging, self.settings.branch_prefix)
+
+    def missing_labels(self) -> list[str]:
+        there = {name.casefold() for name in self.forge.labels()}
+        return [name for name in self.names.values() if name.casefold() not in there]
+
+    def create_labels(self, occasion: str) -> list[str]:
+        """`occasion` tells this call from earlier ones, since a label can have been deleted meanwhile."""
+        missing = self.missing_labels()
+        if missing:
+            grants.require(self.store, self.goal, self.goal, ["label"])
+        for label, look in flow.LOOKS.items():
+            if self.names[label] in missing:
+                effect = self.forge.create_label(self.names[label], look.color, look.description)
+                door.send(self.store, self.goal, self.goal, msgspec.structs.replace(effect, key=effect.key + occasion))
+        return missing
+
+    @cached_property
+    def _labellers(self) -> Trust:
+        return Trust(self.forge, self.forge.me(), self._sides)
+
+    @property
+    def _sides(self) -> Iterable[str]:
+        return filter(None, (self.forge.me(), self.settings.peer))
+
+
+class _OnlyListed(Trust):
+    """Write access is not enough to be heard here."""
+
+    def person(self, login: str, bot: bool = False) -> bool:
+        return login.lower() in self._listed

@@ -1,0 +1,169 @@
+"""One tick of a side: list the pilot issues, and advance each case that has something to do."""
+
+import time
+
+from mendloop.agents.base import Role
+from mendloop.fix import cases, driving, gating, opening, steps
+from mendloop.fix.model import Case, Task
+from mendloop.forges.model import Issue
+from mendloop.kernel import gates, goals, grants, locks, pause
+from mendloop.kernel.errors import InterruptedWorkError, MendloopError, StaleError, StoreError
+from mendloop.kernel.progress import Progress
+from mendloop.relay import deciding, nightly, stages, watching
+from mendloop.relay.flow import SPEAKING
+from mendloop.relay.leg import ROUNDS, Leg, Round
+from mendloop.relay.listing import Listing
+from mendloop.relay.side import Side
+
+DRIVER = "relay"
+_MOST_GATE_STEPS = 8
+
+
+def open_cases(side: Side) -> list[Case]:
+    where = "driver = ? AND repo = ? AND awaits <> 'nothing' ORDER BY created_at"
+    return [c for c in cases.select(side.store, where, DRIVER, side.repo.slug.lower()) if c.goal == side.goal]
+
+
+class Tick:
+    def __init__(self, side: Side, progress: Progress, *, eager: bool = True) -> None:
+        """`eager` cuts our own back-offs short."""
+        self._side, self._store, self._progress, self._eager = side, side.store, progress, eager
+        self.advanced: list[Case] = []
+        self.failures: list[str] = []
+        self.pilots: int | None = None
+        """How many open issues carry the pilot label. None while paused."""
+        self._whole = True
+
+    def run(self) -> "Tick":
+        """For a host, it ends at the first turn."""
+        side = self._side
+        if pause.is_on(self._store) or goals.get(self._store, side.goal).status == "paused":
+            return self
+        listing = Listing(side)
+        self.pilots = len(listing.open)
+        known = {case.number: case for case in open_cases(side)}
+        wanted = [number for number, issue in sorted(listing.issues.items()) if side.has_work(issue)]
+        for number in dict.fromkeys([*known, *wanted]):
+            case = self._attend(known.get(number), listing.issues.get(number), number in listing.open)
+            if side.host and case and case.awaits == "turn":
+                return self
+        if self._whole:
+            listing.done()
+        try:
+            nightly.review(side, self._progress)
+        except (MendloopError, OSError) as error:
+            self._fail("the nightly review", error)
+        return self
+
+    def _attend(self, case: Case | None, issue: Issue | None, listed: bool) -> Case | None:
+        self._progress.check()
+        name = case.id if case else f"{self._side.prefix}#{issue.number if issue else ''}"
+        try:
+            case = case or (self._open(name, issue) if issue else None)
+            if case and not case.paused:
+                grants.give(self._store, case.id, self._side.allow)
+                return self._advance(case, issue, listed)
+        except (locks.BusyError, StaleError, InterruptedWorkError):
+            self._whole = False
+        except (MendloopError, OSError) as error:
+            self._fail(name, error)
+        return None
+
+    def _fail(self, name: str, error: Exception) -> None:
+        if isinstance(error, StoreError):
+            raise error
+        self._whole = False
+        self.failures.append(f"{name}: {error}")
+
+    def _open(self, name: str, issue: Issue) -> Case | None:
+        side, old = self._side, cases.find(self._store, name)
+        if old and not (old.finished and self._is_wanted_again(old, issue)):
+            return None
+        # Its text is taken in once we know whose it is.
+        blank = Issue(number=issue.number, title=f"Issue {issue.number}", body="", open=True, author="", url="")
+        work = opening.from_label(self._store, side.repo, blank, side.options, edited=False, by=DRIVER)
+        case = work.case
+        case.driver, case.stage, case.task = DRIVER, "watching", Task(kind="fix", start="", parents=[])
+        if old:
+            case.life, case.version = old.life + 1, old.version
+        work.later(lambda: ROUNDS.put(self._store, name.lower(), Round(role=side.role), case.goal))
+        return work.commit()
+
+    def _is_wanted_again(self, old: Case, issue: Issue) -> bool:
+        """A case that was cancelled stays so until a label is set anew."""
+        held = ROUNDS.get(self._store, old.id.lower()) or Round(role=self._side.role)
+        if old.stage != "cancelled" or old.driver != DRIVER:
+            return True
+        if held.updated_at == issue.updated_at and held.labels == sorted(issue.labels):
+            return False
+        place = self._side.locate(issue.number)
+        pilot_is_back = self._side.names["pilot"].casefold() not in map(str.casefold, held.labels)
+        if pilot_is_back or place.round != held.id:
+            return True
+        held.labels, held.updated_at = sorted(issue.labels), issue.updated_at
+        ROUNDS.put(self._store, old.id.lower(), held, old.goal)
+        return False
+
+    def _advance(self, case: Case, issue: Issue | None, listed: bool) -> Case:
+        side, held = self._side, ROUNDS.get(self._store, case.id.lower()) or Round(role=self._side.role)
+        resting = case.stage == "watching" and not (case.gate or held.locked or held.parcel)
+        if not resting and (held.role != side.role or (case.host_until > time.time() and case.turn and not side.host)):
+            return case
+        calls = issue is not None and side.has_work(issue)
+        relabelled = issue is not None and sorted(issue.labels) != held.labels
+        if issue and resting and relabelled and not calls:
+            return self._act(case, lambda leg: _note_labels(leg, issue))
+        touched = issue is not None and calls and (issue.updated_at != held.updated_at or held.role != side.role)
+        if not listed or relabelled or (touched and resting):
+            case = self._act(case, _look_again)
+        if self._is_due(case, held):
+            self.advanced.append(case := drive(side, case, self._progress))
+        return case
+
+    def _act(self, case: Case, stage: stages.Stage) -> Case:
+        return act(self._side, case, self._progress, stage)
+
+    def _is_due(self, case: Case, held: Round) -> bool:
+        if case.awaits in ("step", "turn") or (case.wake_at is not None and case.wake_at <= time.time()):
+            return True
+        if case.gate:
+            untold = held.asked != case.gate and not grants.missing(self._store, case.goal, case.id, SPEAKING)
+            return untold or gating.is_granted(self._store, gates.get(self._store, case.gate))
+        return self._eager and case.awaits == "retry"
+
+
+def drive(side: Side, case: Case, progress: Progress) -> Case:
+    """Advance a case until it has to wait. Its gates are attended to here, since a label answers them."""
+    roles: tuple[Role, ...] = ("plan", "fix", "review") if side.host else ()
+    table = stages.table(side)
+    for _ in range(_MOST_GATE_STEPS):
+        if case.gate:
+            case = act(side, case, progress, deciding.attend)
+            if case.awaits != "step":
+                break
+        else:
+            case = driving.advance(side.store, case.id, progress, stages=table, for_host=roles, may_take=_has_no_gate)
+            if not case.gate:
+                break
+    return case
+
+
+def act(side: Side, case: Case, progress: Progress, stage: stages.Stage) -> Case:
+    with locks.hold(side.store.home, case.id.lower(), wait=False):
+        return steps.attempt(side.store, cases.load(side.store, case.id), progress, stages.bind(side, stage))
+
+
+def _has_no_gate(case: Case) -> bool:
+    return not case.gate
+
+
+def _note_labels(leg: Leg, issue: Issue) -> None:
+    leg.see(issue)
+    watching.rest(leg)
+
+
+def _look_again(leg: Leg) -> None:
+    if leg.case.gate or leg.case.stage == "watching":
+        leg.work.wait("step", leg.case.detail)
+    else:
+        leg.is_current()
