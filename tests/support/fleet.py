@@ -1,4 +1,4 @@
-"""Workers with homes of their own on one database, and many cases of the cheapest kind that still needs a real proof."""
+"""Workers with homes of their own on one database, and cases of the cheapest kind that still needs a proof."""
 
 import os
 import subprocess

@@ -1,6 +1,7 @@
 """A group whose commands are the modules of a package, each imported only when it is called."""
 
 import os
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
@@ -21,3 +22,14 @@ class PackageGroup(click.Group):
             return None
         command: click.Command = import_module(f"{self._package}.{cmd_name.replace('-', '_')}").command
         return command
+
+
+def walk(command: click.Command, path: str = "") -> Iterator[tuple[str, click.Command]]:
+    """Every command below a group, by the words that call it. This imports them all."""
+    if not isinstance(command, click.Group):
+        yield path, command
+        return
+    context = click.Context(command)
+    for name in command.list_commands(context):
+        if inner := command.get_command(context, name):
+            yield from walk(inner, f"{path} {name}".strip())

@@ -17,12 +17,16 @@ DAILY = ("fix", "run", "status", "show", "approve", "answer", "board", "init", "
 
 
 class Program(PackageGroup):
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The commands in place of the options, so that it all fits one screen."""
         daily = [(name, command.get_short_help_str(66)) for name in DAILY if (command := self.get_command(ctx, name))]
         with formatter.section("Daily commands"):
             formatter.write_dl(daily)
-        with formatter.section("More"):
-            formatter.write_text(", ".join(name for name in self.list_commands(ctx) if name not in DAILY))
+        import textwrap
+
+        others = ", ".join(name for name in self.list_commands(ctx) if name not in DAILY)
+        closing = f"More: {others}. Each takes --help and --format json."
+        formatter.write(f"\n{textwrap.fill(closing, 80, break_on_hyphens=False)}\n")
 
 
 program = Program(

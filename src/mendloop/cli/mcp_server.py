@@ -9,6 +9,7 @@ from mcp import types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
+from mendloop.cli.groups import walk
 from mendloop.cli.main import program
 from mendloop.cli.output import Answer
 from mendloop.kernel import secrets
@@ -51,7 +52,7 @@ _TYPES = {
 
 
 async def serve() -> None:
-    commands = {path.replace(" ", "_").replace("-", "_"): found for path in TOOLS if (found := _command(path))}
+    commands = {path.replace(" ", "_").replace("-", "_"): found for path, found in walk(program) if path in TOOLS}
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_describe(name, command) for name, command in commands.items()])
@@ -74,13 +75,6 @@ async def serve() -> None:
     )
     async with stdio_server() as streams:
         await server.run(*streams, server.create_initialization_options())
-
-
-def _command(path: str) -> click.Command | None:
-    command: click.Command | None = program
-    for name in path.split():
-        command = command.get_command(click.Context(command), name) if isinstance(command, click.Group) else None
-    return command
 
 
 def _parameters(command: click.Command) -> dict[str, click.Parameter]:

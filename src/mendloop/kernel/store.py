@@ -131,7 +131,7 @@ class Store:
             try:
                 from mendloop.kernel.postgres import PostgresConnection
             except ImportError:
-                raise StoreError("PostgreSQL needs an extra; run `pip install 'mendloop[postgres]'`.") from None
+                raise StoreError("PostgreSQL needs an extra; install mendloop again with `[postgres]`.") from None
             return PostgresConnection(self.url)
         from mendloop.kernel.sqlite import SqliteConnection
 

@@ -16,9 +16,7 @@ class RunSettings(Section, frozen=True):
     longest_interval: Annotated[float, Meta(gt=0, description="What that grows to while nothing changes.")] = 300
     queues: Annotated[
         tuple[str, ...],
-        Meta(
-            description="With PostgreSQL, this machine's work: `poll`, `proof`, `agent`, `agent-NAME`. Unset: all it can."
-        ),
+        Meta(description="With PostgreSQL, this machine's work: `poll`, `proof`, `agent`, `agent-NAME`."),
     ] = ()
     lease: Annotated[float, Meta(ge=2, description="With PostgreSQL, seconds until a silent worker is replaced.")] = 60
     webhook_port: Annotated[
