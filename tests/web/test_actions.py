@@ -1,6 +1,7 @@
 import signal
 
 import httpx
+import psutil
 import pytest
 
 from mendloop.fix import cases
@@ -58,3 +59,15 @@ def test_the_command_goes_on_with_an_answered_case_and_stops_cleanly(local, agen
         tools.wait_until(lambda: cases.load(store, shown["case"]).stage == "delivered")
         board.process.send_signal(signal.SIGINT)
         assert (board.process.wait(), board.process.stdout.read()) == (0, b"")
+
+
+def test_stopping_the_board_ends_its_agent_and_keeps_the_case(local, agent, store):
+    agent.does(result={"question": "Which operator?"}).does(when="Use plus", shell="echo thinking; sleep 500")
+    shown = local.fix(status=3)
+    with browser.serving("board", "--port", "0") as board:
+        owner = httpx.Client(base_url=board.url, headers={"Authorization": f"Bearer {board.token}"}, timeout=60)
+        owner.post("/answer", data={"gate": shown["gate"]["id"], "text": "Use plus"})
+        tools.wait_until(lambda: "thinking\n" in owner.get("/case", params={"id": shown["case"]}).text)
+        family = psutil.Process(board.process.pid).children(recursive=True)
+    assert (board.process.returncode, bool(family), psutil.wait_procs(family, 10)[1]) == (0, True, [])
+    assert cases.load(store, shown["case"]).awaits == "turn"

@@ -18,6 +18,11 @@ PAGES = ["/", "/cases", "/todos", "/todos?finished=1", "/impact", "/explore"]
 HOSTILE = "<img src=x onerror=alert(1)>\"'</textarea></title>"
 
 
+@pytest.fixture
+def store(either_store):
+    return either_store
+
+
 def names(page):
     return re.findall(r'<p class="detail">(\S+?#\d+)', page.text)
 

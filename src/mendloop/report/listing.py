@@ -9,8 +9,8 @@ from mendloop.kernel.store import Store
 
 LANES = {"starting": "Starting", "working": "Being fixed", "review": "In review", "finished": "Finished"}
 
-# Any other unfinished stage, such as a relay's own, counts as working.
-_LANE_OF = dict.fromkeys(("intake", "baseline", "planning"), "starting")
+# Any other unfinished stage, as most of a relay's own, counts as working.
+_LANE_OF = dict.fromkeys(("intake", "claiming", "starting", "baseline", "planning"), "starting")
 _LANE_OF |= dict.fromkeys(("monitoring", "answering", "promoting"), "review")
 _MOST_WORDS, _MOST_CHOICES = 8, 500
 

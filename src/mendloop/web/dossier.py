@@ -26,10 +26,10 @@ class Dossier(msgspec.Struct):
     """Why not, where there is a commit."""
 
 
-def gather(visit: Visit, case: Case, *, diff: bool = True) -> Dossier:
+def gather(visit: Visit, case: Case) -> Dossier:
     # Without its head the view leaves out the diff, which needs git and is kept between pages.
     dossier = Dossier(case, report.view(visit.store, msgspec.structs.replace(case, head=None)))
-    if diff and case.head:
+    if case.head:
         dossier.no_diff = _withheld(visit, dossier) or _add_diff(visit, dossier)
     return dossier
 
@@ -84,4 +84,6 @@ def _add_diff(visit: Visit, dossier: Dossier) -> str:
         dossier.diff = visit.memo.get((case.id, case.base, case.head), case.gate, read, wait=1)
     except TimeoutError:
         return "The diff is being fetched."
+    except OSError as error:  # One case's trouble must not take the whole board down.
+        return f"The diff cannot be read ({error.strerror})."
     return "" if dossier.diff else "The commit cannot be read now; it may have expired, or its forge is out of reach."

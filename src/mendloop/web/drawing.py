@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from mendloop.report.explore.model import Edge, Elsewhere, Node, Stage
 
-WIDTH, HEIGHT = 290, 58
-_MARGIN, _TOP, _ACROSS, _DOWN = 36, 48, WIDTH + 96, HEIGHT + 30
+WIDTH, HEIGHT = 304, 58
+_MARGIN, _TOP, _ACROSS, _DOWN = 36, 48, WIDTH + 96, HEIGHT + 36
 # Delivery takes two columns, for issues and for what came of them. Capability takes the third.
 _COLUMN = {"issue": 0, "pull": 1, "outcome": 1, "todo": 1, "gap": 2}
 
@@ -37,7 +37,7 @@ class Picture(Struct, frozen=True):
 def draw(stage: Stage) -> Picture:
     boxes = _place(stage)
     middle = _MARGIN + 2 * _ACROSS - 40
-    lanes = [("Delivery", 0, middle - 12), *([("Capability", middle, WIDTH + 64)] * ("capability" in stage.lanes))]
+    lanes = [("Delivery", 0, middle - 12), *([("Capability", middle, WIDTH + 68)] * ("capability" in stage.lanes))]
     lines = [_route(edge, boxes, stage.edges) for edge in stage.edges]
     return Picture(sum(lanes[-1][1:]), max(box.y for box in boxes.values()) + _DOWN, lanes, boxes, lines)
 
@@ -77,7 +77,8 @@ def _route(edge: Edge, boxes: dict[str, Box], edges: list[Edge]) -> Line:
         return Line(f"M{source.x + WIDTH} {end}H{target.x}", edge.relation, source.x + WIDTH + 8, end - 7)
     # Any other goes through the gaps between rows and columns, so that it never crosses a node.
     relations = list(dict.fromkeys(other.relation for other in edges if other.source == edge.source))
-    start, gutter = source.x + WIDTH - 30 - 90 * (relations.index(edge.relation) % 3), source.y + HEIGHT + 20
+    start = source.x + 30 + 90 * (relations.index(edge.relation) % 3)
+    gutter = source.y + HEIGHT + (27 if source.x == _MARGIN else 19)  # Neighbours must not share a line.
     channel = target.x - 14 - 5 * (source.y // _DOWN % 4)
     path = f"M{start} {source.y + HEIGHT}V{gutter}H{channel}V{end}H{target.x}"
-    return Line(path, edge.relation, start + 6, gutter - 6)
+    return Line(path, edge.relation, start + 6, source.y + HEIGHT + 14)

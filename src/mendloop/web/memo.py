@@ -28,7 +28,7 @@ class Memo:
     def get(self, key: Hashable, version: Hashable, make: Callable[[], T], *, wait: float | None = None) -> T:
         """The newest answer that there is. Raises `TimeoutError` if the first one takes longer than `wait`."""
         with self._lock:
-            entry = self._entries[key] = self._entries.pop(key, None) or _Entry()
+            entry = self._entries[key] = self._entries.pop(key, _Entry())
             if len(self._entries) > _KEPT:
                 del self._entries[next(iter(self._entries))]
             outdated = entry.version != version or time.monotonic() - entry.made_at > _LASTS

@@ -1,5 +1,7 @@
 """The pages about work: the board itself, the lists of cases and todos, and one case."""
 
+from typing import Any
+
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
@@ -19,7 +21,7 @@ def board(visit: Visit) -> Response:
     skip = min(visit.number("skip"), max(waiting - 1, 0) // GATES * GATES)
     stages = listing.stages(store)
     asked = [
-        (gate, dossier.gather(visit, cases.load(store, gate.subject), diff=gate.kind == "publish"))
+        (gate, dossier.gather(visit, cases.load(store, gate.subject)))
         for gate in listing.open_gates(store, GATES, skip)
     ]
     return visit.page(
@@ -72,7 +74,7 @@ def one_case(visit: Visit) -> Response:
     )
 
 
-def _filters(visit: Visit, stages: list[listing.Stage]) -> dict[str, object]:
+def _filters(visit: Visit, stages: list[listing.Stage]) -> dict[str, Any]:
     return {"stages": stages, "repos": listing.repos(visit.store), "lane_names": listing.LANES}
 
 

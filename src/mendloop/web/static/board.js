@@ -11,6 +11,7 @@ let timer, noticeTimer, settleTimer;
 if (address.searchParams.has("token")) sessionStorage.token = address.searchParams.get("token").trim();
 for (const name of ["token", "done"]) address.searchParams.delete(name);
 history.replaceState(null, "", address);
+root.classList.add("scripted");
 root.classList.toggle("keyed", Boolean(sessionStorage.token));
 
 tabs.onmessage = ({ data }) => {
