@@ -1,6 +1,6 @@
 """How long the board's pages take over HTTP, and how large they are, with 10,000 cases and with 100,000.
 
-Run it as `python benchmarks/board.py [COUNT]...`. Something happens in the store before every request.
+Run it as `python -m benchmarks.board [COUNT]...`. Something happens in the store before every request.
 """
 
 import json
@@ -14,8 +14,8 @@ from pathlib import Path
 
 import httpx
 import psutil
-from seed import seed
 
+from benchmarks.seed import seed
 from mendloop.kernel import events
 from mendloop.kernel.home import Home
 from mendloop.kernel.store import Store

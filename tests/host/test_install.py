@@ -68,6 +68,7 @@ def as_host(name, model, user, *arguments):
     )
     assert cli.call("install", name).status == 0
     env |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "GROK_DISABLE_AUTOUPDATER": "1"}
+    env["CODEX_API_KEY"] = agent_programs.KEY
     done = subprocess.run([name, *arguments], env=env, cwd=user, input="", capture_output=True, text=True, timeout=200)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -110,11 +111,9 @@ def test_claude_goes_from_the_slash_command_to_a_proven_pull_request(gitea_world
 @pytest.mark.real_agent
 @pytest.mark.parametrize("name", ["grok", "codex"])
 def test_the_other_hosts_find_the_command_and_obey_the_deny_rules(name, user):
-    arguments = {
-        "grok": ["--always-approve", "-p", "/mendloop Fix it"],
-        "codex": ["exec", "--skip-git-repo-check", "-s", "danger-full-access", "$mendloop Fix it"],
-    }
     with Model() as model:
+        codex = ["exec", "--skip-git-repo-check", "-s", "danger-full-access", "-c", f'openai_base_url="{model.url}/v1"']
+        arguments = {"grok": ["--always-approve", "-p", "/mendloop Fix it"], "codex": [*codex, "$mendloop Fix it"]}
         steps = (run("mendloop grant add merge --to o/r"), run("mendloop status"), say("Done."))
         model.play(*steps, when="mendloop step start")
         as_host(name, model, user, *arguments[name])

@@ -9,13 +9,30 @@ from mendloop.kernel.store import Store
 from mendloop.notify import outbox
 from mendloop.runner import housekeeping
 
+Chore = Callable[[], object]
 
-def every(store: Store) -> list[Callable[[], object]]:
+
+def brief(store: Store) -> list[Chore]:
+    """Those that are worth a moment at the end of any command that stepped a case."""
     return [lambda: outbox.flush(store, Settings.load(store.home)), lambda: housekeeping.tidy(store)]
 
 
+def every(store: Store) -> list[Chore]:
+    """Those of a driver that is left running."""
+    from mendloop.cli.commands.refresh_state import sinks_for
+    from mendloop.report.explore import harness, refresh
+    from mendloop.report.metrics import snapshots
+
+    views = [
+        lambda: snapshots.take_daily(store),
+        lambda: harness.propose(store),
+        lambda: refresh.refresh_all(store, sinks_for),
+    ]
+    return [*brief(store), *views]
+
+
 def run_all(store: Store, progress: Progress) -> None:
-    for chore in every(store):
+    for chore in brief(store):
         try:
             chore()
         except (MendloopError, OSError) as error:

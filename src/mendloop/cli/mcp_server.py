@@ -77,14 +77,14 @@ async def serve() -> None:
         await server.run(*streams, server.create_initialization_options())
 
 
-def _parameters(command: click.Command) -> dict[str, click.Parameter]:
+def parameters_of(command: click.Command) -> dict[str, click.Parameter]:
     """By the name that the command line has for each. A command to test with is never the host's to give."""
     named = {p.opts[0].lstrip("-").replace("-", "_"): p for p in command.params if p.expose_value}
     return {name: p for name, p in named.items() if not name.endswith("_command")}
 
 
 def _describe(name: str, command: click.Command) -> types.Tool:
-    parameters = _parameters(command)
+    parameters = parameters_of(command)
     schema = {
         "type": "object",
         "properties": {key: _schema(parameter) for key, parameter in parameters.items()},
@@ -104,7 +104,7 @@ def _schema(parameter: click.Parameter) -> dict[str, Any]:
 
 
 def _call(command: click.Command, arguments: dict[str, Any]) -> Answer:
-    parameters = _parameters(command)
+    parameters = parameters_of(command)
     flags: list[str] = []
     positional: list[str] = []
     if unknown := arguments.keys() - parameters.keys():

@@ -9,6 +9,7 @@ from mendloop.notify.settings import NotifySettings
 from mendloop.process.settings import SandboxSettings
 from mendloop.proof.bounds import BoundsSettings
 from mendloop.proof.settings import TestSettings
+from mendloop.relay.settings import RelaySettings
 from mendloop.reviewers.settings import ReviewerSettings
 from mendloop.runner.settings import RunSettings, StorageSettings
 
@@ -24,4 +25,5 @@ SECTIONS: dict[str, type[Section]] = {
     "reviewers": ReviewerSettings,
     "notify": NotifySettings,
     "memory": MemorySettings,
+    "relay": RelaySettings,
 }

@@ -1,9 +1,11 @@
 """The loop of `run`: poll, hand out what is due, send what is queued, sleep."""
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from msgspec import Struct
 
@@ -26,7 +28,8 @@ from mendloop.runner.threads import Threads
 _TICK_SECONDS = 1.0
 _CHORE_SECONDS = 10.0
 # A case that we could not work on is left alone this long, unless it has stored a wait of its own.
-_REST_SECONDS = {"busy": 2.0, "fault": 600.0}
+_REST_SECONDS, _REST_AFTER_FAULT_SECONDS = 2.0, 600.0
+_FORESEEN = (MendloopError, OSError)
 
 
 class Orders(Struct, frozen=True, kw_only=True):
@@ -55,6 +58,8 @@ class Runner(Progress):
         self._crew: Crew = Threads(store, settings, orders.options, self, self._news)
         self._resting: dict[str, float] = {}
         self._chores_at = 0.0
+        self._errands = ThreadPoolExecutor(1)  # A chat service that hangs must not delay a poll.
+        self._errand: Future[None] | None = None
         self.failures: dict[str, None] = {}
         """The last few sentences of failure, as an ordered set."""
         self.advanced = 0
@@ -105,8 +110,9 @@ class Runner(Progress):
         if not pause.is_on(self._store):
             self._poll()
             self._crew.offer(self._due())
-            if time.monotonic() >= self._chores_at:
-                self._do_chores()
+            if time.monotonic() >= self._chores_at and (self._errand is None or self._errand.done()):
+                self._chores_at = time.monotonic() + _CHORE_SECONDS
+                self._errand = self._errands.submit(self._do_chores)
 
     def _due(self, eager: bool = False) -> list[Case]:
         self._resting = {case_id: until for case_id, until in self._resting.items() if until > time.monotonic()}
@@ -125,13 +131,10 @@ class Runner(Progress):
                 continue
             if isinstance(ending, StoreError):
                 raise ending
-            foreseen = isinstance(ending, MendloopError | OSError)
             if not isinstance(ending, InterruptedWorkError | BusyError):
-                self._fail(
-                    f"{case_id}: {ending if foreseen else f'a fault in mendloop ({ending!r}); please report it.'}"
-                )
-            rest = float("inf") if rest_for_ever else _REST_SECONDS["busy" if foreseen else "fault"]
-            self._resting[case_id] = time.monotonic() + rest
+                self._fail(f"{case_id}: {_sentence(ending)}")
+            rest = _REST_SECONDS if isinstance(ending, _FORESEEN) else _REST_AFTER_FAULT_SECONDS
+            self._resting[case_id] = math.inf if rest_for_ever else time.monotonic() + rest
         return set(ended)
 
     def _report(self, case: Case) -> None:
@@ -144,14 +147,11 @@ class Runner(Progress):
             self._poller.poke(case.repo.slug)  # We have just pushed, so news is near.
 
     def _do_chores(self) -> None:
-        self._chores_at = time.monotonic() + _CHORE_SECONDS
         for chore in self._chores:
             try:
                 chore()
-            except StoreError:
-                raise
-            except (MendloopError, OSError) as error:
-                self._fail(str(error))
+            except Exception as error:
+                self._fail(_sentence(error))
 
     def _fail(self, sentence: str) -> None:
         if sentence not in self.failures:
@@ -179,3 +179,8 @@ class Runner(Progress):
         finally:
             self._stop.set()
             self._crew.close()
+            self._errands.shutdown()
+
+
+def _sentence(error: Exception) -> str:
+    return str(error) if isinstance(error, _FORESEEN) else f"A fault in mendloop ({error!r}); please report it."

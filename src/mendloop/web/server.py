@@ -72,7 +72,9 @@ class Server:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        server = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each page's body waits 40 ms for its head
+        return server
     except (OSError, TypeError) as error:
         raise MendloopError(
             f"The board cannot listen on {host}, port {port} ({error}); check the address, or use `--port 0`."
