@@ -1,0 +1,99 @@
+"""`mendloop lark-kanban`: a goal's todos, outcomes and metrics in a Lark Base."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from mendloop.cli.output import Answer, Command, options
+from mendloop.cli.work import chosen_goal, goal_options
+from mendloop.kernel import goals
+from mendloop.kernel.errors import UsageError
+from mendloop.kernel.store import Store
+
+if TYPE_CHECKING:
+    from mendloop.lark.kanban import Synced
+
+command = click.Group("lark-kanban", help="A goal's todos, outcomes and metrics in a Lark Base.")
+
+board_options = options(
+    goal_options, click.option("--execute", is_flag=True, help="Act, as the grants allow. Without it, only preview.")
+)
+bot_option = click.option("--bot", metavar="NAME", help="A bot of the settings. By default, the goal's last.")
+
+
+@command.command(cls=Command)
+@board_options
+@bot_option
+@click.option("--base-token", metavar="BASE", help="The Base: its address or its token.")
+@click.option("--table-id", metavar="ID", help="A table in it. By default, one named `mendloop`.")
+def setup(execute: bool, bot: str | None, base_token: str | None, table_id: str | None, **where: Any) -> Answer:
+    """Add the table, fields and views that are missing."""
+    from mendloop.lark import kanban
+
+    done = kanban.set_up(*open_goal(**where), bot, base_token, table_id, execute)
+    lines = [f"{'Added' if execute else 'Would add'} the {change}." for change in done.changes]
+    data = {"executed": execute, "changes": done.changes, "notes": done.notes}
+    return Answer(data, "\n".join([*(lines or ["Nothing is missing."]), *done.notes]))
+
+
+@command.command("sync-todos", cls=Command)
+@board_options
+@click.option("--limit", type=click.IntRange(0), help="The most unfinished todos to add. Outcomes have no limit.")
+def sync_todos(execute: bool, limit: int | None, **where: Any) -> Answer:
+    """Bring the todos, the outcomes and the monthly metrics up to date. Nothing is deleted."""
+    from mendloop.lark import api, kanban
+
+    store, goal = open_goal(**where)
+    most = api.configured(store.home).todos if limit is None else limit
+    synced = kanban.sync(
+        store, goal, lambda shown: kanban.derived(store, goal, kanban.KINDS, most, shown), execute=execute
+    )
+    return _answer(synced, limit_policy={"todos": most, "outcomes": "all"})
+
+
+command.add_command(sync_todos, "sync-loopx-todos")
+
+
+@command.command("sync-projection", cls=Command)
+@board_options
+@click.option("--projection-json", metavar="JSON", help="An answer of `issue-fix outcome` or `issue-fix metrics`.")
+@click.option(
+    "--source-id", metavar="NAME", help="Its own namespace. With no JSON: outcomes, todos, impact or explore."
+)
+@click.option("--reconcile-source", is_flag=True, help="Delete the namespace's other rows, as a preview has shown.")
+@click.option("--source-snapshot-complete", is_flag=True, help="Declare that the JSON is the whole of its namespace.")
+def sync_projection(
+    execute: bool,
+    projection_json: str | None,
+    source_id: str | None,
+    reconcile_source: bool,
+    source_snapshot_complete: bool,
+    **where: Any,
+) -> Answer:
+    """Bring the rows of one namespace up to date."""
+    from mendloop.lark import kanban, projection
+
+    if projection_json and reconcile_source and not source_snapshot_complete:
+        raise UsageError(
+            "Reconciling deletes what the JSON leaves out; if it is whole, add --source-snapshot-complete."
+        )
+    store, goal = open_goal(**where)
+    if projection_json:
+        source, rows = projection.read(store, goal, projection_json, source_id)
+    else:
+        source, rows = projection.derive(store, goal, source_id or "outcomes")
+    synced = kanban.sync(store, goal, lambda _: rows, execute=execute, reconcile=source if reconcile_source else None)
+    return _answer(synced, source=source)
+
+
+def open_goal(goal_id: str | None, project: str | None) -> tuple[Store, str]:
+    store = Store.open()
+    chosen = chosen_goal(store, goal_id, project)
+    return store, goals.ensure(store, chosen.id, repo=chosen.repo).id
+
+
+def _answer(synced: "Synced", **more: object) -> Answer:
+    counts = f"{synced.created} added, {synced.updated} changed and {len(synced.retired)} deleted"
+    lines = [f"{'Synced' if synced.executed else 'Preview of'} {synced.rows} rows: {counts}."]
+    return Answer(msgspec.structs.asdict(synced) | more, "\n  ".join([*lines, *synced.retired]))

@@ -1,0 +1,1 @@
+"""Lark and Feishu: messages, a feedback inbox, the kanban and stage boards."""
