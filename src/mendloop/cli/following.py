@@ -54,13 +54,9 @@ def drive(store: Store, case: Case, progress: Terminal) -> Case:
         try:
             case = driving.advance(store, case.id, progress)
         except (MendloopError, OSError) as error:
-            case = cases.load(store, case.id)
-            if (
-                case.awaits != "retry"
-                or case.errors != 1
-                or getattr(error, "exit_status", 1) != 1
-                or progress.stopped()
-            ):
+            seen, case = case.version, cases.load(store, case.id)
+            first_setback = case.version != seen and case.awaits == "retry" and case.errors == 1
+            if not first_setback or getattr(error, "exit_status", 1) != 1 or progress.stopped():
                 raise
         if case.awaits not in ("time", "retry"):
             break

@@ -29,11 +29,13 @@ def close(work: Work, pull: Pull) -> None:
     case, published, merged = work.case, work.published, pull.state == "merged"
     published.state, published.merge_commit = pull.state, pull.merge_commit
     draft = work.get(case.draft, FixResult) if case.draft else FixResult()
-    stranded = _stranded(work)
+    stranded = _stranded(work, pull)
     issue_closed = _issue_closed(work, expected=merged and draft.complete)
     follow_up = _follow_up(work, draft, stranded, issue_closed)
     risks = [prose.fit_to_store(risk) for risk in (draft.risks, draft.not_covered) if risk.strip()]
     risks += case.proof.notes if case.proof else []
+    if merged and (published.unjudged or pull.head != published.head) and not stranded:
+        risks.append(f"It was merged at {pull.head[:7]}, with commits that mendloop had not proven.")
     if cards := aids.learn(work, pull.state, pull.merge_commit, pull.url):
         risks.append(f"Earlier fixes went the same way, so the cause may lie deeper: cards {', '.join(cards)}.")
     case.report = Report(
@@ -54,14 +56,16 @@ def close(work: Work, pull: Pull) -> None:
     work.finish(pull.state, f"{pull.url} was {pull.state}.")
 
 
-def _stranded(work: Work) -> str | None:
+def _stranded(work: Work, pull: Pull) -> str | None:
     """A repair of ours that the pull request ended without. Its own ref stops moving then; its branch may not."""
     case = work.case
-    if not case.head or not (case.bundles or work.published.rounds):
+    if not case.head or case.head == pull.head:
         return None
-    last = work.mirror.fetch(work.origin, f"refs/pull/{work.published.number}/head")
+    last = work.mirror.fetch(work.origin, f"refs/pull/{pull.number}/head")
     if last and work.mirror.is_ancestor(case.head, last):
         return None
+    if case.head not in case.bundles and not (last and work.mirror.is_ancestor(last, case.head)):
+        return None  # It was published, and a person chose to rewrite it.
     work.note("stranded", head=case.head)
     return case.head
 
@@ -90,7 +94,8 @@ def _follow_up(work: Work, draft: FixResult, stranded: str | None, issue_closed:
 
 def _evidence(work: Work, stranded: str | None) -> list[str]:
     published, proof = work.published, work.case.proof
-    evidence = [f"Published as {published.verdict} at {published.head[:7]}; checks when last seen: {published.ci}."]
+    verdict = "not yet judged" if published.unjudged else published.verdict
+    evidence = [f"Published as {verdict} at {published.head[:7]}; checks when last seen: {published.ci}."]
     if published.must_hold:
         evidence.append(f"Red before and green after: {', '.join(published.must_hold[:10])}.")
     if published.merge_commit:

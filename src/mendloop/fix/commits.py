@@ -16,8 +16,7 @@ def make(work: Work, tree: str, result: FixResult | None = None) -> None:
     wanted = f"{tree} {' '.join(parents)} {message}"
     if case.head and mirror.text("log", "-1", "--format=%T %P %B", case.head) == wanted:
         return
-    case.head = work.keep(mirror.commit(tree, parents, message + "\n", author(work)))
-    case.files = [change.path for change in mirror.changes(case.base, case.head)][:200]
+    work.set_head(work.keep(mirror.commit(tree, parents, message + "\n", author(work))))
 
 
 def _message(work: Work, result: FixResult) -> str:

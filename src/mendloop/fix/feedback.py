@@ -8,7 +8,7 @@ from mendloop.fix import cases, lifecycle
 from mendloop.fix.model import Case, Cause
 from mendloop.fix.work import Work
 from mendloop.forges.model import Comment, Review, Thread
-from mendloop.kernel import blobs
+from mendloop.kernel import blobs, door
 from mendloop.kernel.home import digest
 from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
@@ -37,6 +37,12 @@ def relay(store: Store, case: Case, name: str, label: str, text: str) -> None:
         cases.wake(store, case)
 
 
+def comments(work: Work) -> list[Comment]:
+    """The plain comments, less ours: under a maintainer's own login, one with no marker would pass for theirs."""
+    ours = door.written(work.store, work.case.id, "comment") | door.written(work.store, work.case.id, "review_request")
+    return [comment for comment in work.forge.comments(work.published.number) if comment.id not in ours]
+
+
 def read(work: Work, head: str) -> Feedback:
     forge, number = work.forge, work.published.number
     reviews = [r for r in forge.reviews(number) if work.trust.person(r.comment.author, r.comment.bot)]
@@ -47,7 +53,7 @@ def read(work: Work, head: str) -> Feedback:
     causes = [
         *(_from_review(work, review, threads, head) for review in reviews if _still_counts(review, standing)),
         *(_from_thread(work, thread, objectors) for thread in threads if not thread.resolved),
-        *(_cause(work, c, f"a comment by {c.author}", work.trust.words(c)) for c in forge.comments(number)),
+        *(_cause(work, c, f"a comment by {c.author}", work.trust.words(c)) for c in comments(work)),
         *(cause for cause in relayed if cause.fingerprint not in work.published.handled),
     ]
     approvals = sum(r.state == "approved" and r.commit == head and not r.comment.bot for r in standing.values())

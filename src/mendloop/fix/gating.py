@@ -6,6 +6,7 @@ import time
 from mendloop.fix import aids, cases, closeout, feedback, repairs
 from mendloop.fix.model import Case
 from mendloop.fix.work import Work
+from mendloop.forges.model import Comment
 from mendloop.kernel import gates, grants, quota, words
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.gates import Gate
@@ -68,9 +69,9 @@ def set_paused(store: Store, case_id: str, paused: bool) -> Case:
 def hurry(work: Work) -> None:
     """A person is here and asks for this case: look again now, rather than when our own back-off ends."""
     case = work.case
-    case.errors = 0
+    case.errors = case.throttles = 0
     if case.gate and (gate := gates.get(work.store, case.gate)).kind in _MENDABLE and gate.status == "open":
-        _leave(work)
+        leave(work)
     if case.awaits in ("retry", "forge", "gate"):
         work.go(case.stage)
 
@@ -91,14 +92,14 @@ def attend(work: Work) -> None:
     if gate.status != "open":
         _go_on(work, gate)
     elif is_granted(work.store, gate):
-        _leave(work)  # The stage asks again if the grant was not all that it wanted.
+        leave(work)  # The stage asks again if the grant was not all that it wanted.
         work.later(lambda: gates.close(work.store, gate.id, "approved", "grant"))
     elif not (case.pull and _overtaken(work)) and not _heard(work, gate):
         patience = min(max((time.time() - gate.opened_at) / 10, 60), 3600)
         work.wait("gate", gate.question, patience)
 
 
-def _leave(work: Work) -> None:
+def leave(work: Work) -> None:
     aids.withdraw_gate(work)
     work.case.gate = None
     work.go(work.case.stage)
@@ -108,12 +109,12 @@ def _overtaken(work: Work) -> bool:
     """Whether the pull request has ended or moved, which voids a question about it."""
     pull = work.forge.pull(work.published.number)
     if pull.state != "open":
-        _leave(work)
+        leave(work)
         closeout.close(work, pull)
     elif pull.head != work.published.head and work.case.stage not in ("publishing", "answering"):
         if work.mirror.tip(work.destination, str(work.case.branch)) == work.published.head:
             return False  # The forge is only slow to show our own push.
-        _leave(work)
+        leave(work)
         work.go("monitoring")
     return work.case.gate is None
 
@@ -123,12 +124,12 @@ def _heard(work: Work, gate: Gate) -> bool:
     case = work.case
     if case.repo is None or gate.scopes:
         return False
-    comments = work.forge.comments(case.pull.number) if case.pull else work.tracker.comments(case.number)
-    for comment in comments:
+    asked_about = [cause.fingerprint for cause in case.task.causes] if case.task else []
+    for comment in _conversation(work) if case.pull else work.tracker.comments(case.number):
         used = feedback.fingerprint(comment)
         if comment.created_at < int(gate.opened_at) or used in case.approvals or comment.bot:
             continue
-        if case.pull and used in case.pull.handled:
+        if case.pull and (used in case.pull.handled or used in asked_about):
             continue
         if (reply := read_reply(work.trust.words(comment), gate)) is None:
             continue
@@ -138,6 +139,15 @@ def _heard(work: Work, gate: Gate) -> bool:
         work.go(case.stage)
         return True
     return False
+
+
+def _conversation(work: Work) -> list[Comment]:
+    """Where a maintainer would answer: below the pull request, in a review, or in the thread that we asked in."""
+    forge, number, task = work.forge, work.published.number, work.case.task
+    said = [*feedback.comments(work), *(r.comment for r in forge.reviews(number) if r.state != "approved")]
+    if asked_in := task and {cause.thread for cause in task.causes if cause.thread}:
+        said += [comment for thread in forge.threads(number) if thread.id in asked_in for comment in thread.comments]
+    return sorted(said, key=lambda comment: comment.created_at)
 
 
 def read_reply(said: str, gate: Gate) -> tuple[gates.Status, str | None] | None:
@@ -155,8 +165,8 @@ def read_reply(said: str, gate: Gate) -> tuple[gates.Status, str | None] | None:
 
 def _go_on(work: Work, gate: Gate) -> None:
     case = work.case
-    _leave(work)
-    case.errors = 0
+    leave(work)
+    case.errors = case.throttles = 0
     if case.task:
         case.task.failures = case.task.outages = 0
         if gate.kind == "attempts":
@@ -165,7 +175,7 @@ def _go_on(work: Work, gate: Gate) -> None:
         limit = quota.Limit("case" if gate.about == "case" else "day", "")
         work.later(lambda: quota.extend(work.store, case.goal, case.id, limit))
     elif gate.kind == "rounds":
-        work.published.rounds = 0
+        work.published.rounds = min(0, work.rules.rounds - 1)  # Even a cap of none now allows one.
     if gate.status == "approved":
         (case.accepted if gate.kind == "environment" else case.approvals).extend(gate.about.splitlines())
     elif gate.answer:

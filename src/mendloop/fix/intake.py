@@ -6,17 +6,16 @@ from pathlib import Path
 
 import msgspec
 
-from mendloop.fix import branches, preflight
+from mendloop.fix import branches, preflight, trust
 from mendloop.fix.model import Approved, Published, Remark, Task
 from mendloop.fix.preflight import Obstacle
-from mendloop.fix.work import Work
-from mendloop.forges.model import Pull
+from mendloop.fix.work import Work, one_line
+from mendloop.forges.model import Issue, Pull
 from mendloop.git.repo import Repo
 from mendloop.kernel.errors import MendloopError
+from mendloop.kernel.home import digest
 
-_EDITED = Obstacle(
-    "ask", "edited", "The issue may have been edited after it was labelled, so its text is not approved."
-)
+_EDITED = "The issue may have been edited after it was labelled, so its text as it is now needs approval."
 
 
 def take_in(work: Work) -> None:
@@ -32,18 +31,22 @@ def take_in(work: Work) -> None:
 
 def survey(work: Work) -> tuple[list[Obstacle], list[Remark], list[Pull]]:
     """What stands in the way and is not waived, what maintainers have said, and our earlier pull requests."""
-    case, forge, trust = work.case, work.tracker, work.trust
+    case, forge = work.case, work.tracker
     issue, mentions = forge.issue(case.number), forge.mentions(case.number)
-    remarks = [Remark(c.author, words) for c in forge.comments(case.number) if (words := trust.words(c))]
+    remarks = [Remark(c.author, words) for c in forge.comments(case.number) if (words := work.trust.words(c))]
     ours = [mention.pull for mention in mentions if branches.is_ours(work, mention.pull)]
-    found = preflight.obstacles(issue, mentions, remarks, ours) + ([_EDITED] if case.edited else [])
+    found = preflight.obstacles(issue, mentions, remarks, ours)
+    if case.edited and (edit := _as_edited(work, issue)).key not in case.approvals:
+        found = [*(obstacle for obstacle in found if obstacle.action != "adopt"), edit]
     return [obstacle for obstacle in found if obstacle.key not in case.approvals], remarks, ours
 
 
 def halt(work: Work, found: Sequence[Obstacle]) -> None:
-    """End the case at the first obstacle, or put all of them to a person."""
+    """Follow our own pull request, end the case at the first obstacle, or put all of them to a person."""
     first = found[0]
-    if first.action == "stop":
+    if first.action == "adopt" and first.pull:
+        _adopt(work, first.pull)
+    elif first.action == "stop":
         work.case.route = "triage_only"
         anyway = " `mendloop fix --again` goes on regardless." if first.pull else ""
         work.finish("triaged", first.reason + anyway)
@@ -70,26 +73,34 @@ def _admit(work: Work) -> bool:
     case.login, case.can_push = work.forge.me(), repository.can_push
     found, remarks, earlier = survey(work)
     case.issue = work.put(msgspec.structs.replace(work.get(case.issue, Approved), remarks=tuple(remarks)))
-    if found and found[0].action == "adopt" and found[0].pull:
-        pin(work, found[0].pull.base_branch)
-        _adopt(work, found[0].pull)
-    elif found:
+    if found:
         halt(work, found)
     else:
+        case.edited = False
         pin(work, repository.default_branch)
         taken = {*work.mirror.branches(work.origin), *(pull.head_branch for pull in earlier)}
         case.branch = branches.free_name(work, taken)
     return not found
 
 
+def _as_edited(work: Work, issue: Issue) -> Obstacle:
+    """A person approves the text that the forge shows, so that is the one to keep, and another edit asks again."""
+    text = trust.approve(issue.title, issue.body)
+    work.case.issue, work.case.title = work.put(text), one_line(text.title, 250)
+    return Obstacle("ask", f"edited {digest(work.case.issue)[:12]}", _EDITED)
+
+
 def _adopt(work: Work, pull: Pull) -> None:
     """Follow a pull request that we opened and have no record of. The monitor proves its head again."""
     case = work.case
+    pin(work, pull.base_branch)
     case.route, case.branch, case.head_repo = "fix_pr", pull.head_branch, pull.head_repo
+    case.head, case.draft, case.bundles = None, None, {}
     case.pull = Published(
         number=pull.number, url=pull.url, head=case.base, opened_at=pull.created_at, head_at=time.time()
     )
     said = [*work.forge.comments(pull.number), *(c for t in work.forge.threads(pull.number) for c in t.comments)]
+    case.pull.unjudged = True
     case.pull.heard_until = max((c.created_at for c in said if work.trust.is_ours(c)), default=0)
     work.note("pull_adopted", url=pull.url)
     work.go("monitoring")

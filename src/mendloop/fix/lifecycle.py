@@ -17,7 +17,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     moved: bool = False
     """It has commits that we did not push."""
     stale: bool = False
-    """It conflicts with its base, or is behind one that demands it keep up."""
+    """It conflicts with its base, or is behind one that demands it keep up or that has mended a failed check."""
     ci: Literal["unknown", "not_yet", "none", "pending", "passed", "failed"] = "unknown"
     failures: int = 0
     """Failed checks that pass on the base and that we have not tried to repair."""

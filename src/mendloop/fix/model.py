@@ -78,6 +78,11 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     result: Blob | None = None
     doubts: list[str] = []
     """What a person must accept before this is published."""
+    pushed: list[str] = []
+    """The files that it has changed in the pull request, and that no reply has named yet."""
+
+    def build_on(self, commit: str) -> None:
+        self.start, self.parents, self.conflicts = commit, [commit], []
 
 
 class Ticket(Struct, frozen=True):
@@ -99,6 +104,8 @@ class Published(Struct, kw_only=True, omit_defaults=True):
     head_at: float
     state: Literal["open", "merged", "closed"] = "open"
     ci: CiState = "none"
+    ci_at: float = 0
+    """When `ci` last changed."""
     unsettled: bool = True
     base_tip: str = ""
     strict: bool = False
@@ -108,6 +115,8 @@ class Published(Struct, kw_only=True, omit_defaults=True):
     must_hold: list[str] = []
     verdict: str = "proven"
     """The verdict with which its head was published."""
+    unjudged: bool = False
+    """Its head is someone else's, and `verdict` is still that of an earlier one."""
     handled: list[str] = []
     heard_until: float = 0
     """Feedback up to this moment was answered before we had a record of it."""
@@ -154,6 +163,8 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     """The registered agent that works on it."""
     gate: str | None = None
     errors: int = 0
+    throttles: int = 0
+    """Times in a row that the forge told us to wait."""
     todos: dict[str, str] = {}
 
     options: Blob = ""

@@ -9,6 +9,7 @@ from mendloop.fix import aids, closeout, feedback, lifecycle, repairs
 from mendloop.fix.lifecycle import Facts
 from mendloop.fix.model import Cause
 from mendloop.fix.work import Work
+from mendloop.forges.base import Forge
 from mendloop.forges.model import Check, Protection, Pull, ci_state
 from mendloop.forges.text import visible
 from mendloop.git import merge
@@ -17,8 +18,10 @@ from mendloop.proof.excerpt import around_failure
 
 # With no check this long after a push, the repository is taken to have none.
 _CHECKS_EXPECTED_WITHIN = 3600
-# A sweep cannot see everything, such as a late check, so a full look follows each change and then recurs.
-_SECOND_LOOK, _SLOW_LOOK = 300, (2 * 3600, 4 * 3600)
+# A quick check can end before a slow one has reported at all, so they are watched this long after each change.
+_CHECKS_SETTLE_WITHIN = 300
+# A sweep cannot see everything, so a full look recurs.
+_SLOW_LOOK = (2 * 3600, 4 * 3600)
 _LONGEST_LOG = 8000
 
 
@@ -35,11 +38,12 @@ def look(work: Work) -> None:
     published.strict = protection.up_to_date
     published.base_tip = work.mirror.fetch(work.origin, f"refs/heads/{pull.base_branch}") or case.base
     checks = forge.checks(head)
-    failures, said = _failures(work, head, checks), feedback.read(work, head)
+    failures, mended_on_base = _failures(work, head, checks)
+    said = feedback.read(work, head)
     facts = Facts(
         draft=pull.draft,
-        moved=head != published.head,
-        stale=is_stale(work, published.base_tip),
+        moved=head != published.head or published.unjudged,
+        stale=mended_on_base or is_stale(work, published.base_tip),
         ci=_ci(work, checks, protection),  # type: ignore[arg-type]
         failures=len(failures),
         corrections=len(said.causes),
@@ -49,7 +53,8 @@ def look(work: Work) -> None:
         rounds_left=published.rounds < work.rules.rounds,
         may_merge=not work.lacks("merge"),
     )
-    changed = _record(work, facts, checks, said)
+    case.bundles = {}
+    _record(work, facts, checks, said)
     decision = lifecycle.decide(facts)
     match decision.action:
         case "take_in":
@@ -67,7 +72,7 @@ def look(work: Work) -> None:
         case "merge":
             _merge(work, head)
         case _:
-            _wait(work, pull, decision.reason, changed)
+            _wait(work, pull, decision.reason)
 
 
 def is_stale(work: Work, base_tip: str) -> bool:
@@ -94,17 +99,25 @@ def _ci(work: Work, checks: Sequence[Check], protection: Protection) -> str:
     return "pending" if state == "passed" and awaited else state
 
 
-def _failures(work: Work, head: str, checks: Sequence[Check]) -> list[Check]:
-    failed = [c for c in checks if c.state == "failed" and _fingerprint(head, c) not in work.published.handled]
+def _failures(work: Work, head: str, checks: Sequence[Check]) -> tuple[list[Check], bool]:
+    """The failed checks that are ours to repair, and whether merging the base in should mend another."""
+    published = work.published
+    failed = [c for c in checks if c.state == "failed" and _fingerprint(head, c) not in published.handled]
     if not failed:
-        return []
+        return [], False
     # The newest word on each check of the base branch counts. Its tip may not have finished yet.
-    commits = dict.fromkeys((work.case.base, work.published.base_tip))
-    on_base = {_job(c): c.state for commit in commits for c in work.forge.checks(commit) if c.state != "pending"}
-    return [check for check in failed if on_base.get(_job(check)) != "failed"]
+    then = ended(work.forge, work.case.base)
+    now = then if published.base_tip == work.case.base else then | ended(work.forge, published.base_tip)
+    ours = [check for check in failed if now.get(job(check)) != "failed"]
+    return ours, any(then.get(job(check)) == "failed" for check in ours)
 
 
-def _job(check: Check) -> str:
+def ended(forge: Forge, commit: str) -> dict[str, str]:
+    """How each job that has finished on a commit came out."""
+    return {job(check): check.state for check in forge.checks(commit) if check.state != "pending"}
+
+
+def job(check: Check) -> str:
     """Gitea Actions adds the event to a job's name."""
     return check.name.removesuffix(" (pull_request)").removesuffix(" (push)")
 
@@ -124,17 +137,17 @@ def _explain(work: Work, head: str, check: Check) -> Cause:
     )
 
 
-def _record(work: Work, facts: Facts, checks: Sequence[Check], said: feedback.Feedback) -> bool:
-    """Note what is news, and say whether the checks were."""
+def _record(work: Work, facts: Facts, checks: Sequence[Check], said: feedback.Feedback) -> None:
     published, state = work.published, ci_state(checks)
-    changed = state != published.ci
+    if state != published.ci:
+        published.ci_at = time.time()
     published.ci, published.ready = state, facts.mergeable
-    published.unsettled = facts.ci in ("not_yet", "pending") or any(check.state == "pending" for check in checks)
+    running = facts.ci in ("not_yet", "pending") or any(check.state == "pending" for check in checks)
+    published.unsettled = running or time.time() < published.ci_at + _CHECKS_SETTLE_WITHIN
     if state in ("passed", "failed") and not facts.moved:
         work.note("ci", key=f"{published.head} {state}", head=published.head, state=state)
     if said.approvals or said.changes_requested or said.causes:
         work.note("first_review", key="once")
-    return changed
 
 
 def _merge(work: Work, head: str) -> None:
@@ -150,8 +163,9 @@ def _merge(work: Work, head: str) -> None:
     work.go("monitoring")
 
 
-def _wait(work: Work, pull: Pull, reason: str, changed: bool) -> None:
-    seconds = _SECOND_LOOK if changed else random.uniform(*_SLOW_LOOK)
+def _wait(work: Work, pull: Pull, reason: str) -> None:
+    settling = work.published.ci_at + _CHECKS_SETTLE_WITHIN - time.time()
+    seconds = settling + 1 if settling > 0 else random.uniform(*_SLOW_LOOK)
     if due_at := None if pull.draft else aids.attend_reviewer(work, pull):
         seconds = min(seconds, max(due_at - time.time(), 1))
     work.wait("forge", reason, seconds)

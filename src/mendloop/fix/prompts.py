@@ -40,7 +40,7 @@ def compose(work: Work, role: Role) -> str:
         feedback=text(task.feedback),
         diff=work.mirror.diff(case.base, work.head)[:_LONGEST_DIFF] if role == "review" else "",
     )
-    return secrets.redact(prompt).encode(errors="replace").decode()
+    return secrets.redact(prompt)
 
 
 @cache

@@ -8,6 +8,7 @@ from mendloop.fix import aids, prose, routes
 from mendloop.fix.results import ReviewResult
 from mendloop.fix.work import Work
 from mendloop.git import merge
+from mendloop.git.repo import legible
 from mendloop.proof import bounds
 from mendloop.proof.model import Proof
 
@@ -41,14 +42,20 @@ def prove(work: Work) -> None:
     elif work.case.pull and work.head == work.published.head:
         _judge_adopted(work, proof)
     else:
-        task.doubts = breaches
+        task.doubts = [legible(breach) for breach in breaches]
         _judge(work, proof)
+
+
+def proof_of_head(work: Work) -> Proof | None:
+    proof = work.case.proof
+    fits = proof and (proof.base, proof.head) == (work.case.base, work.head) and proof.verdict != "environment"
+    return proof if fits else None
 
 
 def current_proof(work: Work) -> Proof:
     """The proof of the case's head, which is made now unless this very commit has one."""
-    case, old = work.case, work.case.proof
-    if old and (old.base, old.head) == (case.base, work.head) and old.verdict != "environment":
+    case = work.case
+    if old := proof_of_head(work):
         return old
     work.progress.say(f"proving {work.head[:7]}")
     started = time.monotonic()
@@ -88,6 +95,7 @@ def _judge(work: Work, proof: Proof) -> None:
 def _judge_adopted(work: Work, proof: Proof) -> None:
     """Someone else's commits are theirs to keep: if they spoil the proof, a person decides."""
     published = work.published
+    published.unjudged = False
     work.go("monitoring")
     if proof.verdict in ("proven", published.verdict):
         published.must_hold = published.must_hold or proof.fail_to_pass
@@ -113,7 +121,10 @@ def _breaches(work: Work) -> list[str]:
     """Of the agent's own change, and of the whole pull request if this is what takes it past the bound."""
     case, mirror = work.case, work.mirror
     limits = work.repository_settings.section("bounds", bounds.BoundsSettings)
-    found = bounds.breaches(mirror.changes(work.task.start, work.head), limits)
+    changes = mirror.changes(work.task.start, work.head)
+    found = bounds.breaches(changes, limits)
+    if large := mirror.in_lfs(case.base, (change.path for change in changes if change.status in "AMT")):
+        found.append(f"It writes {', '.join(large[:10])}, which belongs in Git LFS; mendloop cannot upload there.")
     if case.pull and not found and not bounds.too_large(mirror.changes(case.base, work.task.start), limits):
         return bounds.too_large(mirror.changes(case.base, work.head), limits)
     return found

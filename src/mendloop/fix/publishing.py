@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from mendloop.fix import aids, branches, closeout, discovery, intake, pull_text, repairs
+from mendloop.fix import aids, branches, closeout, discovery, intake, proving, pull_text, repairs
 from mendloop.fix.model import Published, Text
 from mendloop.fix.work import Work
 from mendloop.git import push
-from mendloop.git.repo import Repo
+from mendloop.git.repo import Repo, legible
 from mendloop.kernel import door
 from mendloop.kernel.effect import Content, Effect
 from mendloop.kernel.errors import UnavailableError
@@ -20,16 +20,18 @@ _CI_WARNING = "A pushed branch runs in the repository's CI, with whatever secret
 
 def publish(work: Work) -> None:
     case = work.case
+    if proving.proof_of_head(work) is None:  # The test command was changed after the proof.
+        work.go("proving")
+        return
     text = pull_text.compose(work)
-    public = [case.base, *([case.pull.head] if case.pull else [])]
-    work.inspect(push.push(work.mirror, work.origin, work.head, str(case.branch), public))
+    work.inspect(push.push(work.mirror, work.origin, work.head, str(case.branch), work.public))
     work.inspect(_as_effect(work, text))
     case.text = work.put(text)
     if case.repo is None:
         if _cleared(work, ()):
             _deliver_locally(work)
     elif case.pull:
-        _update(work, text, public)
+        _update(work, text)
     elif _cleared(work, ("push", "pull_request")):
         _open(work, text)
 
@@ -68,7 +70,7 @@ def _open(work: Work, text: Text) -> None:
     case, forge = work.case, work.forge
     if not case.head_repo:
         found, _, _ = intake.survey(work)  # A gate can have waited for days.
-        if found and found[0].action != "adopt":
+        if found:
             intake.halt(work, found)
             return
         case.head_repo = forge.repo.slug if case.can_push else work.send(forge.fork()).id
@@ -94,7 +96,7 @@ def _open(work: Work, text: Text) -> None:
     work.go("promoting" if discovery.waiting(work) else "monitoring")
 
 
-def _update(work: Work, text: Text, public: list[str]) -> None:
+def _update(work: Work, text: Text) -> None:
     case, published, mirror = work.case, work.published, work.mirror
     pull = work.forge.pull(published.number)
     if pull.state != "open":
@@ -103,18 +105,21 @@ def _update(work: Work, text: Text, public: list[str]) -> None:
     tip = mirror.fetch(work.destination, f"refs/heads/{case.branch}")
     if tip is None:
         raise UnavailableError(f"The branch {case.branch} is gone from the forge; restore it, or cancel the case.")
+    # Doubts are settled first, since a merge on top would hide them from the next look at the bounds.
+    if not _cleared(work, ("push",)):
+        return
     if tip != published.head and not mirror.is_ancestor(work.head, tip):
         repairs.catch_up(work, tip)
         return
-    if not _cleared(work, ("push",)):
-        return
-    work.send(push.push(mirror, work.destination, work.head, str(case.branch), public))
+    work.send(push.push(mirror, work.destination, work.head, str(case.branch), work.public))
     # The text names the commit that was proven, so it follows the branch, unless a person has made it their own.
     on_forge = digest(pull.body.replace("\r\n", "\n").strip())
     if on_forge in (published.body, digest(text.body.strip())) and not work.lacks("pull_request"):
         edit = work.forge.edit_pull(published.number, work.head, text.body)
         work.send(msgspec.structs.replace(edit, held=push.holder(mirror, work.head)))
         published.body = digest(text.body.strip())
+    work.task.pushed += [legible(change.path) for change in mirror.changes(published.head, work.head)[:10]]
+    work.task.build_on(work.head)
     _record_push(work)
     aids.withdraw_reviewer_message(work)
     work.note("repair_pushed", head=work.head, cause=work.task.kind)
@@ -126,7 +131,7 @@ def _record_push(work: Work) -> None:
     assert proof, "nothing is published without a proof"
     published.head, published.head_at, published.verdict = work.head, time.time(), proof.verdict
     published.must_hold = published.must_hold or proof.fail_to_pass
-    published.ci, published.unsettled, published.ready = "none", True, False
+    published.ci, published.unsettled, published.ready, published.unjudged = "none", True, False, False
     work.case.bundles = {}
 
 
@@ -139,7 +144,8 @@ def _deliver_locally(work: Work) -> None:
     case.branch = next((name for name, commit in there.items() if commit == work.head), case.branch)
     refspec = f"{work.head}:refs/heads/{case.branch}"
     checkout = Repo(Path(work.origin.url))
-    checkout.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", work.mirror.path, refspec)
+    options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+    checkout.run("fetch", *options, "--", work.mirror.path, refspec)
     case.bundles = {}
     work.finish("delivered", f"The fix is on the local branch {case.branch}.")
 

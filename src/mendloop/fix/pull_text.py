@@ -6,8 +6,8 @@ from mendloop.fix import aids, context, prose, pull_template
 from mendloop.fix.model import Text
 from mendloop.fix.results import FixResult
 from mendloop.fix.work import Work
-from mendloop.forges.text import code_span, fenced, inert, visible
-from mendloop.git.repo import Change
+from mendloop.forges.text import code_span, fenced, inert
+from mendloop.git.repo import Change, legible
 from mendloop.proof.model import Proof
 from mendloop.proof.paths import is_test
 
@@ -20,7 +20,7 @@ HEADINGS = {
     "validation": ("Validation", "验证"),
     "risks": ("Risks and what is not covered", "风险与未覆盖"),
 }
-_LONGEST_PART, _MOST_FILES, _MOST_CODE_LINES = 5000, 40, 30
+_MOST_FILES, _MOST_CODE_LINES = 40, 30
 
 
 def compose(work: Work) -> Text:
@@ -29,11 +29,11 @@ def compose(work: Work) -> Text:
     draft = work.get(case.draft, FixResult) if case.draft else FixResult()
     changes = work.mirror.changes(case.base, work.head)
     sections = {
-        "motivation": _said(draft.motivation) or f"The issue reports: {code_span(_issue_title(work))}",
-        "approach": _said(draft.summary) or "The agent gave no account of its approach; see the key code.",
+        "motivation": prose.quoted(draft.motivation) or f"The issue reports: {code_span(_issue_title(work))}",
+        "approach": prose.quoted(draft.summary) or "The agent gave no account of its approach; see the key code.",
         "changes": _changes(changes),
         "key_code": _key_code(work, changes),
-        "reproduction": "\n\n".join(filter(None, [_said(draft.reproduction), _how_to_run(proof)])),
+        "reproduction": "\n\n".join(filter(None, [prose.quoted(draft.reproduction), _how_to_run(proof)])),
         "validation": _validation(proof),
         "risks": "\n".join(f"- {risk}" for risk in risks(draft, proof)),
     }
@@ -49,15 +49,10 @@ def compose(work: Work) -> Text:
 
 
 def risks(draft: FixResult, proof: Proof) -> list[str]:
-    stated = [_said(words).replace("\n", "\n  ") for words in (draft.risks, draft.not_covered)]
+    stated = [prose.quoted(words).replace("\n", "\n  ") for words in (draft.risks, draft.not_covered)]
     partial = "" if draft.complete else "This solves only part of the issue."
     limit = "A test that tells two commits apart does not show that the change is right; that is for review."
     return [risk for risk in (*stated, partial, limit) if risk]
-
-
-def _said(words: str) -> str:
-    text = visible(words).strip()
-    return inert(text if len(text) <= _LONGEST_PART else text[:_LONGEST_PART] + " […]")
 
 
 def _issue_title(work: Work) -> str:
@@ -77,7 +72,7 @@ def _changes(changes: list[Change]) -> str:
     for change in changes[:_MOST_FILES]:
         size = "binary" if change.binary else f"+{change.added} −{change.removed}"
         how = {"A": "new, ", "D": "deleted, ", "R": "renamed, "}.get(change.status, "")
-        lines.append(f"- {code_span(change.path.encode(errors='replace').decode())} ({how}{size})")
+        lines.append(f"- {code_span(legible(change.path))} ({how}{size})")
     more = [f"- and {len(changes) - _MOST_FILES} more files"] if len(changes) > _MOST_FILES else []
     return "\n".join(lines + more)
 

@@ -12,10 +12,8 @@ from mendloop.git import merge
 
 def begin(work: Work, kind: Literal["ci", "feedback", "merge"], causes: Sequence[Cause] = ()) -> None:
     case, published = work.case, work.published
-    case.task, case.head = (
-        Task(kind=kind, start=published.head, parents=[published.head], causes=list(causes)),
-        published.head,
-    )
+    case.task = Task(kind=kind, start=published.head, parents=[published.head], causes=list(causes))
+    case.head = published.head
     published.rounds += 1
     work.note("repair", cause=kind, head=published.head)
     work.progress.say(f"addressing {', '.join(cause.label for cause in causes)}" if causes else "updating the branch")
@@ -33,9 +31,9 @@ def merge_base(work: Work) -> None:
 def adopt(work: Work, head: str) -> None:
     """Take in commits that someone else pushed, and prove the result."""
     case = work.case
-    _see(work, head)
-    case.task, case.head = Task(kind="adopt", start=head, parents=[head]), head
-    case.files = [change.path for change in work.mirror.changes(case.base, head)][:200]
+    case.base = _see(work, head)
+    case.task, case.bundles = Task(kind="adopt", start=head, parents=[head]), {}
+    work.set_head(head)
     work.go("proving")
 
 
@@ -43,21 +41,22 @@ def catch_up(work: Work, tip: str) -> None:
     """The branch moved while we were repairing it."""
     if work.mirror.is_ancestor(work.published.head, tip):
         _merge_in(work, tip)
-        _see(work, tip)
+        if work.mirror.is_ancestor(work.case.base, fork_point := _see(work, tip)):
+            work.case.base = fork_point
     else:  # Its history was rewritten, and a merge would bring back what they dropped.
         work.note("stranded", head=work.head)
         adopt(work, tip)
 
 
-def _see(work: Work, head: str) -> None:
+def _see(work: Work, head: str) -> str:
+    """Return where their head leaves the base branch, since they may have merged that in, or rebased."""
     published = work.published
-    published.head, published.head_at, published.unsettled = head, time.time(), True
-    base_tip = work.mirror.fetch(work.origin, f"refs/heads/{work.case.base_branch}") or work.case.base
-    fork_point = work.mirror.merge_base(base_tip, head)
-    if work.case.task is None or work.mirror.is_ancestor(work.case.base, fork_point):
-        work.case.base = fork_point  # They may have merged the base in, or rebased.
+    published.head, published.head_at = head, time.time()
+    published.unsettled, published.unjudged, published.ready = True, True, False
     aids.withdraw_reviewer_message(work)
     work.note("commits_taken_in", head=head)
+    base_tip = work.mirror.fetch(work.origin, f"refs/heads/{work.case.base_branch}") or work.case.base
+    return work.mirror.merge_base(base_tip, head)
 
 
 def _merge_in(work: Work, other: str) -> None:

@@ -6,16 +6,17 @@ from mendloop.fix import closeout, discovery, prose
 from mendloop.fix.model import Cause
 from mendloop.fix.results import FixResult, Reply
 from mendloop.fix.work import Work
-from mendloop.forges.text import code_span, inert, visible
+from mendloop.forges.text import code_span
 
 
 class _Item(Struct, frozen=True):
     cause: Cause
     reply: Reply
+    false_claim: bool
 
     @property
     def needs_person(self) -> bool:
-        declined = self.reply.outcome == "no_change" and self.cause.insists
+        declined = self.reply.outcome == "no_change" and (self.cause.insists or self.false_claim)
         return declined or self.reply.outcome in ("question", "needs_permission")
 
 
@@ -26,30 +27,30 @@ def answer(work: Work) -> None:
         closeout.close(work, pull)
         return
     result = work.get(task.result, FixResult) if task.result else FixResult()
-    changed = len(task.parents) > 1 or work.head != task.start
-    items = [_Item(cause, _reply(result, number, changed)) for number, cause in enumerate(task.causes, 1)]
+    items = [_item(cause, result, number, bool(task.pushed)) for number, cause in enumerate(task.causes, 1)]
     if task.kind == "feedback":
         _post(work, [item for item in items if item.needs_person or item.reply.outcome == "patch" or item.reply.text])
     published.handled += [cause.fingerprint for cause in task.causes if cause.fingerprint not in published.handled]
     work.go("monitoring")
     if left := [item for item in items if item.needs_person]:
         # The task stays, so that an answer can take it up again.
-        task.causes, task.start, task.parents, task.conflicts = [i.cause for i in left], work.head, [work.head], []
+        task.causes, task.pushed = [item.cause for item in left], []
         _ask(work, left)
     else:
         case.task = None
         work.go("promoting" if discovery.waiting(work) else "monitoring")
 
 
-def _reply(result: FixResult, number: int, changed: bool) -> Reply:
+def _item(cause: Cause, result: FixResult, number: int, changed: bool) -> _Item:
     """The agent's reply to an item, held to what git shows: with no change there was no patch."""
     given = next((reply for reply in result.replies if reply.item == number), None)
     if given is None and result.question.strip() and not changed:
-        return Reply(number, "question", result.question)
+        given = Reply(number, "question", result.question)
     given = given or Reply(
         number, "patch" if changed else "no_change", result.summary or result.reason or result.comment
     )
-    return Reply(number, "no_change") if given.outcome == "patch" and not changed else given
+    false_claim = given.outcome == "patch" and not changed
+    return _Item(cause, Reply(number, "no_change") if false_claim else given, false_claim)
 
 
 def _post(work: Work, items: list[_Item]) -> None:
@@ -67,22 +68,26 @@ def _post(work: Work, items: list[_Item]) -> None:
 
 
 def _text(work: Work, items: list[_Item]) -> str:
-    said = [inert(visible(item.reply.text).strip()[:4000]) for item in items]
-    parts = list(dict.fromkeys(filter(None, said)))
+    parts = list(
+        dict.fromkeys(filter(None, (prose.quoted(item.reply.text, 40_000 // max(len(items), 10)) for item in items)))
+    )
     proof = work.case.proof
+    # Whatever the agent says, the reader is told what git shows.
     if proof and any(item.reply.outcome == "patch" for item in items):
-        changes = work.mirror.changes(work.task.parents[0] + ("^" if len(work.task.parents) > 1 else ""), work.head)
-        names = ", ".join(code_span(change.path.encode(errors="replace").decode()) for change in changes[:10])
+        names = ", ".join(map(code_span, dict.fromkeys(work.task.pushed)))
         parts.append(f"Changed {names} in {work.head[:7]}. The new proof's verdict is `{proof.verdict}`.")
+    else:
+        parts.append("Nothing was changed for this.")
     if any(item.needs_person for item in items):
-        parts.append("Nothing was changed for this, and it waits for a maintainer's reply here.")
+        parts.append("What is left waits for a maintainer's reply here.")
     return "\n\n".join([*parts, prose.DISCLOSURE])
 
 
 def _ask(work: Work, items: list[_Item]) -> None:
     verbs = {"question": "asks about", "needs_permission": "lacks a permission for", "no_change": "changed nothing for"}
     points = [
-        f"the agent {verbs[item.reply.outcome]} {item.cause.label}: {prose.fit_to_store(item.reply.text or 'no reason.')}"
+        f"the agent {verbs[item.reply.outcome]} {item.cause.label}: "
+        + prose.fit_to_store(item.reply.text or "it gave no reason.")
         for item in items[:5]
     ]
     work.ask("declined", f"{work.owner}, {'; '.join(points)} Answer it, or approve to leave the code as it is.")

@@ -9,7 +9,8 @@ from mendloop.fix import aids, commits, discovery, feasibility, prose, turns
 from mendloop.fix.model import Text
 from mendloop.fix.results import FixResult, PlanResult
 from mendloop.fix.work import Work
-from mendloop.forges.text import inert
+
+_LONGEST_COMMENT = 10_000
 
 
 def after_plan(work: Work, outcome: Outcome[PlanResult]) -> None:
@@ -24,12 +25,8 @@ def after_plan(work: Work, outcome: Outcome[PlanResult]) -> None:
 def after_fix(work: Work, outcome: Outcome[FixResult]) -> None:
     case, task = work.case, work.task
     result = _without_tree_path(work, outcome.result or FixResult())
-    if (
-        task.result and task.conflicts
-    ):  # A turn that only resolved a conflict leaves the account of the change as it was.
-        result = work.get(task.result, FixResult)
-    elif task.result:  # A second try need not repeat what the first had to say.
-        result = _completed(result, work.get(task.result, FixResult))
+    if task.result:
+        result = _completed(result, work.get(task.result, FixResult), only_merged=bool(task.conflicts))
     task.result, task.feedback = work.put(result), None
     if result.summary.strip():
         work.progress.say(f'the agent says: "{prose.fit_to_store(result.summary, 160)}"')
@@ -68,21 +65,24 @@ def send_back_once(work: Work, about: str, feedback: str) -> bool:
     return True
 
 
-def _completed(result: FixResult, earlier: FixResult) -> FixResult:
-    lasting = ("title", "motivation", "reproduction", "lesson")
-    return msgspec.structs.replace(
-        result, **{name: getattr(result, name) or getattr(earlier, name) for name in lasting}
-    )
+def _completed(result: FixResult, earlier: FixResult, only_merged: bool) -> FixResult:
+    """A second try need not repeat what the first had to say, and resolving a conflict changes none of it."""
+    if only_merged:
+        return msgspec.structs.replace(earlier, question=result.question, discovered=result.discovered, hints_used=())
+    said = {name: getattr(earlier, name) for name in ("title", "motivation", "reproduction")}
+    # What the scan stopped is not carried over, or no later try could be rid of it.
+    kept = {name: words for name, words in said.items() if not getattr(result, name) and prose.is_clean(words)}
+    return msgspec.structs.replace(result, lesson=result.lesson or earlier.lesson, **kept)
 
 
 def _leave_unfixed(work: Work, result: FixResult) -> None:
     words = (result.comment if result.route == "comment_only" else result.reason) or result.summary or result.reason
     if feasibility.route(result.reproduced, result.scope) == "fix_pr":
         objection = f"You chose {result.route}, yet you say that it is reproduced and bounded. Then fix it."
-    elif not words.strip():
+    elif not prose.quoted(words, _LONGEST_COMMENT):
         objection = f"You chose {result.route} but gave no {'comment' if result.route == 'comment_only' else 'reason'}."
     elif result.route == "comment_only":
-        work.case.text = work.put(Text("", f"{inert(words.strip())}\n\n{prose.DISCLOSURE}"))
+        work.case.text = work.put(Text("", f"{prose.quoted(words, _LONGEST_COMMENT)}\n\n{prose.DISCLOSURE}"))
         work.go("commenting")
         return
     else:

@@ -151,7 +151,7 @@ def _after_failure(work: Work, outcome: Outcome[Any]) -> None:
     # A second try can mend a slip. It cannot mend a time-out, a refused key or a denied tool.
     if outcome.status in ("broken_result", "crashed") and task.failures < work.rules.attempts:
         work.progress.say(outcome.detail)
-        earlier = work.get(task.feedback, str) if task.feedback and task.failures == 1 else ""
+        earlier = work.get(task.feedback, str) if task.feedback else ""
         task.feedback = work.put(f"Your last turn was thrown away, edits included: {outcome.detail}\n\n{earlier}")
         work.go(work.case.stage)
     else:

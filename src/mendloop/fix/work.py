@@ -15,6 +15,7 @@ from mendloop.forges.base import Forge
 from mendloop.forges.connect import connect
 from mendloop.git.mirror import Mirror
 from mendloop.git.remote import Remote
+from mendloop.git.repo import legible
 from mendloop.kernel import blobs, door, events, faults, files, gates, grants, secrets, words
 from mendloop.kernel.effect import Effect, Receipt
 from mendloop.kernel.errors import MendloopError, UsageError
@@ -150,6 +151,11 @@ class Work:
         return self.case.pull
 
     @property
+    def public(self) -> list[str]:
+        """The commits that the server has already."""
+        return [self.case.base, *([self.case.pull.head] if self.case.pull else [])]
+
+    @property
     def owner(self) -> str:
         """The person whom a gate names."""
         login = self.rules.owner or (self.case.repo.owner if self.case.repo else None)
@@ -162,16 +168,19 @@ class Work:
     # What it can do at once
 
     def put(self, value: object) -> Blob:
-        return blobs.put(self.store, self.case.id, value)
+        return blobs.put(self.store, self.case.id, legible(value) if isinstance(value, str) else value)
 
     def get(self, blob: Blob, shape: type[T]) -> T:
         return blobs.get(self.store, self.case.id, blob, shape)
 
     def keep(self, commit: str) -> str:
         """Save an unpublished commit in the store, so that it outlives this machine."""
-        published = [self.case.base, *([self.case.pull.head] if self.case.pull else [])]
-        self.case.bundles[commit] = self.put(self.mirror.pack(commit, published))
+        self.case.bundles[commit] = self.put(self.mirror.pack(commit, self.public))
         return commit
+
+    def set_head(self, commit: str) -> None:
+        self.case.head = commit
+        self.case.files = [legible(change.path) for change in self.mirror.changes(self.case.base, commit)[:200]]
 
     def lacks(self, *scopes: str) -> list[str]:
         return grants.missing(self.store, self.case.goal, self.case.id, scopes)
@@ -213,7 +222,7 @@ class Work:
         self, kind: str, question: str, *, scopes: tuple[str, ...] = (), about: str = "", approvable: bool = True
     ) -> None:
         """Stop at a gate. Once it is approved, the case goes on in the stage that it is in now."""
-        case, question = self.case, secrets.redact(question)
+        case, question = self.case, legible(secrets.redact(question))
 
         def open_gate() -> None:
             options: dict[str, Any] = {"scopes": scopes, "about": about, "approvable": approvable}
@@ -241,7 +250,12 @@ class Work:
     def commit(self) -> Case:
         case = self.case
         faults.point("case.before_commit")
+        if case.finished:  # First, since no step comes after a crash that follows the commit.
+            cases.check_current(self.store, case)
+            files.remove_tree(self.tree)
         with self.store.transaction():
+            if case.version and self._with_commit:  # They may rest on what the other side has changed.
+                cases.check_current(self.store, case)
             for write in self._with_commit:
                 write()
             if case.gate is None and (outdated := gates.open_for(self.store, case.id)):
@@ -252,8 +266,6 @@ class Work:
                 blobs.forget(self.store, case.id)
         faults.point("case.after_commit")
         self._with_commit.clear()
-        if case.finished:
-            files.remove_tree(self.tree)
         return case
 
 

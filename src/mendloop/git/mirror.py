@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from mendloop.git.remote import Remote
@@ -47,8 +47,11 @@ class Mirror(Repo):
 
     def borrow(self, clone: Repo) -> None:
         """Start from what a clone on this machine has, so that the server need not send it again."""
-        if not self.text("for-each-ref", "--count=1") and clone.text("rev-parse", "--is-shallow-repository") == "false":
-            with contextlib.suppress(UnavailableError):
+        with contextlib.suppress(UnavailableError, GitError):  # It may be gone by now.
+            if (
+                not self.text("for-each-ref", "--count=1")
+                and clone.text("rev-parse", "--is-shallow-repository") == "false"
+            ):
                 self.fetch(Remote(str(clone.path)), "HEAD")
 
     def branches(self, remote: Remote, *patterns: str) -> dict[str, str]:
@@ -86,11 +89,17 @@ class Mirror(Repo):
         wanted = set(paths)
         kept = [entry for entry in self.fields("ls-tree", "-r", "-z", source) if entry.split("\t", 1)[1] in wanted]
         removed = [f"0 {'0' * len(onto)}\t{path}" for path in wanted]
-        with tempfile.TemporaryDirectory() as scratch:
-            index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
-            self.run("read-tree", onto, env=index)
+        with self._index_of(onto) as index:
             self.run("update-index", "-z", "--index-info", stdin=nul_separated([*removed, *kept]), env=index)
             return self.text("write-tree", env=index)
+
+    def in_lfs(self, commit: str, paths: Iterable[str]) -> list[str]:
+        """Those of the paths that this commit's attributes give to Git LFS."""
+        with self._index_of(commit) as index:
+            said = self.fields(
+                "check-attr", "-z", "--cached", "--stdin", "filter", stdin=nul_separated(paths), env=index
+            )
+        return [path for path, value in zip(said[::3], said[2::3], strict=True) if value == "lfs"]
 
     def commit(self, tree: str, parents: Iterable[str], message: str, author: Mapping[str, str] | None = None) -> str:
         """Make a commit. `author` holds `NAME`, `EMAIL` and optionally `DATE`."""
@@ -113,6 +122,13 @@ class Mirror(Repo):
     def check_branch_name(self, branch: str) -> None:
         if self.attempt("check-ref-format", f"refs/heads/{branch}").returncode:
             raise GitError(f"`{branch}` is not a name that git allows for a branch; choose another.")
+
+    @contextlib.contextmanager
+    def _index_of(self, commit: str) -> Iterator[dict[str, str]]:
+        with tempfile.TemporaryDirectory() as scratch:
+            index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+            self.run("read-tree", commit, env=index)
+            yield index
 
     def _pin(self, ref: str, commit: str) -> None:
         with self._alone():

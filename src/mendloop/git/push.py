@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from mendloop.git.mirror import Mirror
 from mendloop.git.remote import Remote
-from mendloop.git.repo import Repo, complaint
+from mendloop.git.repo import Repo, complaint, legible
 from mendloop.kernel.effect import Content, Effect, Receipt
 from mendloop.kernel.errors import RefusedError, UnavailableError
 
@@ -29,9 +29,8 @@ def push(
 
     def write() -> None:
         target = f"{commit}:refs/heads/{branch}"
-        done = mirror.attempt(
-            "push", "--porcelain", "--no-follow-tags", "--", remote.url, target, env=mirror.connected(remote)
-        )
+        options = ("--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+        done = mirror.attempt("push", *options, "--", remote.url, target, env=mirror.connected(remote))
         if b"[rejected]" in done.stdout:
             raise BranchMovedError(f"The branch {branch} has moved on the server; try again.")
         if b"[remote rejected]" in done.stdout or re.search(rb"error: 40[134]|Authentication failed", done.stderr):
@@ -79,9 +78,9 @@ class Leaving:
         # A merge brings nothing new in a file that one of its parents has just so.
         names = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d")
         paths = set.intersection(*(set(self._repo.fields(*names, parent, commit)) for parent in parents))
-        yield Content(f"a file name in commit {commit[:7]}", "\n".join(sorted(paths)), prose=False)
+        yield Content(f"a file name in commit {commit[:7]}", legible("\n".join(sorted(paths))), prose=False)
         for path in sorted(paths):
             patch = self._repo.run("diff-tree", "-p", "-U0", "--text", parents[0], commit, "--", path)
             for first, hunk in _HUNK.findall(patch.replace(b"\0", b"").decode(errors="replace")):
                 added = "\n".join(line[1:] for line in hunk.split("\n") if line.startswith("+"))
-                yield Content(f"{path} in commit {commit[:7]}", added, prose=False, first_line=int(first))
+                yield Content(f"{legible(path)} in commit {commit[:7]}", added, prose=False, first_line=int(first))

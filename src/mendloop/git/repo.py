@@ -12,7 +12,8 @@ from mendloop.kernel.errors import MendloopError, UsageError
 
 # These say how to reach a server. Every other GIT_* variable could point git at someone else's repository.
 _KEPT = ("GIT_SSL_", "GIT_SSH", "GIT_EXEC_PATH", "GIT_PROXY_", "GIT_HTTP_")
-_FLAGS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false")
+_SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "core.quotePath=false", "safe.bareRepository=all")
+_FLAGS = [part for setting in _SETTINGS for part in ("-c", setting)]
 
 
 class GitError(MendloopError):
@@ -106,6 +107,11 @@ class Repo:
             lines = (0, 0) if binary else (int(added), int(removed))
             changes.append(Change(path, status, *lines, binary, old_path, mode))
         return changes
+
+
+def legible(text: str) -> str:
+    """Fit to store and to show, even if it holds a file name that is not UTF-8."""
+    return text.encode(errors="replace").decode()
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:

@@ -10,8 +10,10 @@ from msgspec import Struct
 
 from mendloop.git import litter
 from mendloop.git.mirror import Mirror, nul_separated
+from mendloop.git.repo import legible
 
 MAX_FILE_BYTES = 50 * 2**20
+_LEAVE_OUT = MAX_FILE_BYTES + 1
 
 
 class Snapshot(Struct, frozen=True):
@@ -41,7 +43,9 @@ def take(mirror: Mirror, folder: Path, index: Path, start: str, set_up: Sequence
         paths("update-index", "-z", "--force-remove", "--stdin", stdin=nul_separated(gone))
     paths("update-index", "-z", "--add", "--replace", "--stdin", stdin=nul_separated(kept))
     left_out = sorted(sizes.keys() - {*kept, *gone})
-    return Snapshot(mirror.text("write-tree", env=env), [path for path in left_out if not litter.is_cache(path)])
+    return Snapshot(
+        mirror.text("write-tree", env=env), [legible(path) for path in left_out if not litter.is_cache(path)]
+    )
 
 
 def _size(folder: Path, path: str) -> int | None:
@@ -55,5 +59,7 @@ def _size(folder: Path, path: str) -> int | None:
         return None
     if stat.S_ISLNK(status.st_mode):
         inside = not file.readlink().is_absolute() and Path(os.path.realpath(file)).is_relative_to(top)
-        return 0 if inside else MAX_FILE_BYTES + 1
-    return status.st_size if stat.S_ISREG(status.st_mode) else None
+        return 0 if inside else _LEAVE_OUT
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return status.st_size if os.access(file, os.R_OK) else _LEAVE_OUT

@@ -62,6 +62,12 @@ def attempted(store: Store, key: str) -> bool:
     return bool(store.rows("SELECT 1 FROM effects WHERE key = ? AND state <> 'refused'", key))
 
 
+def written(store: Store, subject: str, scope: str) -> set[str]:
+    """The ids of what we have written for a subject."""
+    rows = store.rows("SELECT receipt FROM effects WHERE subject = ? AND scope = ? AND state = 'done'", subject, scope)
+    return {msgspec.json.decode(data, type=Receipt).id for (data,) in rows}
+
+
 def _record_intent(store: Store, subject: str, effect: Effect, fence: Callable[[], None] | None) -> float | None:
     """Return the time of an earlier attempt whose fate is unknown."""
     with store.transaction():

@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from mendloop.fix.model import Case, Report, Text
 from mendloop.fix.work import Work
-from mendloop.kernel import events, gates, quota, secrets
+from mendloop.git import push
+from mendloop.kernel import events, gates, quota, scan, secrets
 from mendloop.kernel.errors import MendloopError
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.store import Store
@@ -137,7 +138,12 @@ def _cost(spent: quota.Spent) -> str:
 
 
 def _diff(work: Work) -> str:
-    diff = secrets.redact(work.mirror.diff(work.case.base, work.head))
+    mirror, public = work.mirror, work.public
+    if work.case.bundles and (
+        found := scan.scan(push.Leaving(mirror, work.head, public), push.holder(mirror, *public))
+    ):
+        return f"[The diff is not shown, since the scan found {found[0]}.]"
+    diff = secrets.redact(mirror.diff(work.case.base, work.head))
     return diff if len(diff) <= _LONGEST_DIFF else f"{diff[:_LONGEST_DIFF]}\n[The diff is cut short here.]"
 
 
