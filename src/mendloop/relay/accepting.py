@@ -19,10 +19,10 @@ ACCEPTED = "Relay-Accepted: "
 
 def start(leg: Leg) -> None:
     work, case, mirror = leg.work, leg.case, leg.work.mirror
-    claims.take_order(leg)
-    report, staging = _report(leg), case.base
+    report = _report(leg)
+    claims.take_orders(leg, report["branch"])
     sha = leg.round.sha = report["sha"]
-    leg.round.start, case.branch = staging, report["branch"]
+    staging = leg.round.start = case.base
     claims.is_head(leg, sha, mirror.fetch(work.origin, f"refs/heads/{case.branch}"))
     if mirror.is_ancestor(sha, staging):
         _pass_again(leg, sha)
@@ -44,10 +44,9 @@ def _report(leg: Leg) -> Marker:
     last = leg.place.since_plan("report", "fail", "escalate")[-1]
     if last.outcome == "fail":
         raise FalseClaimError("No report from a trusted account answers the latest fix order.")
-    orders = leg.place.since_plan("plan", "fail", "report")
-    order = [marker for marker in orders[: orders.index(report)] if marker.kind != "report"][-1]
-    if report["branch"] not in (order["branch"], leg.case.branch):
-        raise FalseClaimError(f"The report names `{report['branch']}`, but the order was for `{order['branch']}`.")
+    ordered = [order["branch"] for order in leg.place.since_plan("plan", "fail")]
+    if ordered and report["branch"] not in ordered:
+        raise FalseClaimError(f"The report names `{report['branch']}`, but the order was for `{ordered[-1]}`.")
     return report
 
 

@@ -23,18 +23,23 @@ def latest(leg: Leg, what: str, *outcomes: str) -> Marker:
     )
 
 
-def take_order(leg: Leg) -> Marker:
-    """Pin staging, and read from it the brief and the latest fix order."""
-    order = latest(leg, "plan", "plan", "fail")
-    plan, branch = latest(leg, "plan", "plan"), order["branch"]
+def pin_staging(leg: Leg) -> None:
+    if leg.work.mirror.tip(leg.work.origin, leg.settings.staging) is None:
+        raise FalseClaimError(f"There is no branch `{leg.settings.staging}`.")
     intake.pin(leg.work, leg.settings.staging)
-    on_staging(leg, plan["base"], "The plan's base")
+
+
+def take_orders(leg: Leg, branch: str) -> None:
+    """Pin staging, and read from it the brief and the latest fix order."""
+    pin_staging(leg)
     ref, policy = f"refs/heads/{branch}", msgspec.structs.replace(leg.side.policy, pusher="executor")
     if policy.bars(ref) or not ref.isprintable() or leg.work.mirror.attempt("check-ref-format", ref).returncode:
         raise FalseClaimError(f"`{branch}` is not a work branch; their names begin with `{policy.branch_prefix}`.")
-    briefs = [_document(leg, path) for path in dict.fromkeys([plan["brief"], order["brief"]])]
+    plans, fix_orders = leg.place.since_plan("plan"), leg.place.since_plan("fail")
+    for plan in plans:
+        on_staging(leg, plan["base"], "The plan's base")
+    briefs = [_document(leg, order["brief"]) for order in (*plans, *fix_orders[-1:])]
     leg.case.branch, leg.case.plan = branch, leg.work.put("\n\n".join(briefs))
-    return order
 
 
 def on_staging(leg: Leg, commit: str, what: str) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from mendloop.fix import intake
 from mendloop.relay import claims, planning
 from mendloop.relay.leg import Leg
 from mendloop.relay.markers import Marker
@@ -18,7 +17,7 @@ _LONGEST_PAGE, _MOST_COMMITS, _TIMEOUT = 2**16, 20, 15
 def start(leg: Leg) -> None:
     work, settings = leg.work, leg.settings
     passed = claims.latest(leg, "acceptance", "pass")
-    intake.pin(work, settings.staging)
+    claims.pin_staging(leg)
     claims.on_staging(leg, passed["sha"], "The accepted commit")
     claims.on_staging(leg, landing := passed["staging"], "The commit that was to bring it")
     leg.round.sha = leg.case.head = passed["sha"]

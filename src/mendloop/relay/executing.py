@@ -17,7 +17,7 @@ LESSON = "Lesson: "
 
 def start(leg: Leg) -> None:
     work, case, mirror = leg.work, leg.case, leg.work.mirror
-    claims.take_order(leg)
+    claims.take_orders(leg, claims.latest(leg, "plan", "plan", "fail")["branch"])
     work.task.start, work.task.parents = case.base, [case.base]
     tip = leg.round.start = mirror.fetch(work.origin, f"refs/heads/{case.branch}")
     reports = leg.place.since_plan("report")

@@ -44,6 +44,8 @@ class Round(Struct, kw_only=True):
     state: Label = "to_plan"
     since: float = 0
     errors: int = 0
+    """Void rounds in a row before this one."""
+    markers: int = 0
     progress: int = 0
     runner: str = ""
     """Tells this try from any other, ours or another runner's."""
@@ -101,7 +103,7 @@ class Leg:
         held, found = self.round, self.place
         held.role, held.id, held.state, held.back = self.side.role, found.round, state, state
         held.since, held.errors, held.progress = found.set_at[state], found.errors, found.progress
-        held.runner = os.urandom(6).hex()
+        held.markers, held.runner = len(found.markers), os.urandom(6).hex()
 
     def is_current(self) -> bool:
         """Whether our round is still the issue's, and nobody has ended it. If not, it is dropped."""
@@ -131,7 +133,7 @@ class Leg:
         self.work.go("handing_over")
 
     def comment(self, marker: Marker, text: str) -> Effect:
-        what = f"error {marker['count']}" if marker.kind == "error" else marker.kind
+        what = f"error {self.round.markers}" if marker.kind == "error" else marker.kind
         body = f"{markers.line(self.side.name, marker)}\n{text}"
         return self.work.forge.comment(self.case.number, place.purpose(self.round.id, what), body)
 
@@ -176,9 +178,9 @@ class Leg:
         since = f"^{self.round.start or self.case.base}"
         if not self.work.mirror.text("rev-list", "-1", "-F", f"--grep={self._round_line}", tip, since, "--"):
             return False
-        self.work.progress.say("another runner delivered this round")
         self.round.locked = False
         self.work.go("watching")
+        self.work.wait("retry", "another runner, which has pushed this round's work", self.settings.interval)
         return True
 
     def draft(self, name: str, text: str) -> None:

@@ -34,19 +34,20 @@ def review(side: Side, progress: Progress) -> None:
         return
     end = last_due(side.settings.nightly, datetime.now())
     store, subject = side.store, f"{side.prefix} nightly"
-    key = f"{subject} {end:%F}".lower()
+    key = f"{subject} {end:%Y-%m-%d}".lower()
     if events.happened(store, key):
         return
     grants.give(store, subject, side.allow)
     start = (end - timedelta(days=1)).timestamp()
     worked_on = cases.select(store, "driver = 'relay' AND goal = ? AND updated_at >= ?", side.goal, start)
+    grants.require(store, side.goal, subject, ["land"] if worked_on else [])
     days = {
         case.number: [n for n in side.locate(case.number).notes if start <= n.comment.created_at < end.timestamp()]
         for case in sorted(worked_on, key=lambda case: case.number)
     }
-    path = f"{side.settings.reviews.rstrip('/')}/relay-{end:%F}.md"
-    if text := write_up(f"{end:%F}", days):
-        (store.home.folder("runs", subject) / f"{end:%F}.md").write_bytes(text.encode())
+    path = f"{side.settings.reviews.rstrip('/')}/relay-{end:%Y-%m-%d}.md"
+    if text := write_up(f"{end:%Y-%m-%d}", days):
+        (store.home.folder("runs", subject) / f"{end:%Y-%m-%d}.md").write_bytes(text.encode())
         _publish(side, subject, path, text)
         progress.say(f"the nightly review is {path} on {side.settings.staging}")
     events.record(store, side.goal, subject, "nightly_review", key=key, path=path if text else None)

@@ -50,8 +50,8 @@ class Place(Struct, kw_only=True):
 
     def since_plan(self, *outcomes: str) -> list[Marker]:
         """Markers of these outcomes, from the latest plan on."""
-        starts = [index for index, marker in enumerate(self.markers) if marker.kind == "plan"]
-        return [marker for marker in self.markers[starts[-1] :] if marker.outcome in outcomes] if starts else []
+        start = max((index for index, marker in enumerate(self.markers) if marker.kind == "plan"), default=0)
+        return [marker for marker in self.markers[start:] if marker.outcome in outcomes]
 
     @property
     def errors(self) -> int:

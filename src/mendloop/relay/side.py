@@ -5,10 +5,12 @@ from functools import cached_property
 
 import msgspec
 
+from mendloop.agents.settings import AgentSettings
 from mendloop.fix import naming
 from mendloop.fix.model import Options
 from mendloop.fix.settings import FixSettings
 from mendloop.fix.trust import Trust
+from mendloop.fix.work import flag_tables
 from mendloop.forges import address
 from mendloop.forges.connect import connect
 from mendloop.forges.model import Issue, RepoRef
@@ -58,6 +60,7 @@ class Side:
         self.options = msgspec.structs.replace(options, test_command=options.test_command or remembered_command)
         everything = Settings.load(store.home, repo.slug).with_flags({"relay": flags})
         self.settings = everything.section("relay", RelaySettings)
+        self.agent = everything.with_flags(flag_tables(options)).section("agent", AgentSettings)
         self.owner = (everything.section("fix", FixSettings).owner or repo.owner).lstrip("@")
         self.names = flow.names(self.settings)
         self.name: str = getattr(self.settings, role)

@@ -7,7 +7,7 @@ from mendloop.fix import cases, driving, gating, opening, steps
 from mendloop.fix.model import Case, Task
 from mendloop.forges.model import Issue
 from mendloop.kernel import gates, goals, grants, locks, pause
-from mendloop.kernel.errors import InterruptedWorkError, MendloopError, StaleError, StoreError
+from mendloop.kernel.errors import InterruptedWorkError, MendloopError, StaleError, StoreError, UsageError
 from mendloop.kernel.progress import Progress
 from mendloop.relay import deciding, nightly, stages, watching
 from mendloop.relay.flow import SPEAKING
@@ -77,6 +77,8 @@ class Tick:
 
     def _open(self, name: str, issue: Issue) -> Case | None:
         side, old = self._side, cases.find(self._store, name)
+        if old and old.driver != DRIVER and not old.finished:
+            raise UsageError("`mendloop fix` has it already; cancel that case to leave the issue to the relay.")
         if old and not (old.finished and self._is_wanted_again(old, issue)):
             return None
         # Its text is taken in once we know whose it is.
@@ -115,7 +117,10 @@ class Tick:
             return self._act(case, lambda leg: _note_labels(leg, issue))
         touched = issue is not None and calls and (issue.updated_at != held.updated_at or held.role != side.role)
         if not listed or relabelled or (touched and resting):
-            case = self._act(case, _look_again)
+            if not (case.gate or case.stage == "watching"):
+                case = self._act(case, _recheck)
+            elif case.awaits != "step":
+                cases.wake(self._store, case)
         if self._is_due(case, held):
             self.advanced.append(case := drive(side, case, self._progress))
         return case
@@ -162,8 +167,5 @@ def _note_labels(leg: Leg, issue: Issue) -> None:
     watching.rest(leg)
 
 
-def _look_again(leg: Leg) -> None:
-    if leg.case.gate or leg.case.stage == "watching":
-        leg.work.wait("step", leg.case.detail)
-    else:
-        leg.is_current()
+def _recheck(leg: Leg) -> None:
+    leg.is_current()

@@ -53,13 +53,13 @@ def rest(leg: Leg) -> None:
 
 def _take(leg: Leg, state: Label, posted: str | None) -> None:
     work, place, lock = leg.work, leg.place, FLOW[state].lock
-    if lacking := work.lacks(*FLOW[state].scopes):
+    if place.goes_to and not work.lacks("label"):
+        leg.move(place.goes_to)
+        work.go("watching")
+    elif lacking := work.lacks(*FLOW[state].scopes):
         leg.enter(state)
         question = f"The {leg.side.role} needs the grant {' and '.join(lacking)}, which only its operator can give."
         work.ask("grant", question, scopes=tuple(lacking))
-    elif place.goes_to:
-        leg.move(place.goes_to)
-        work.go("watching")
     elif place.trouble:
         leg.enter(state)
         leg.round.back = place.trouble.back

@@ -67,12 +67,14 @@ def command(
 
 
 def _forever(our_side: Callable[[], "Side"], progress: "Terminal") -> None:
+    from mendloop.agents import registry
     from mendloop.cli import chores
     from mendloop.relay import service, tick
 
     side, told = our_side(), [""]
     with contextlib.suppress(UnavailableError):  # A forge that is down now may be back by the next tick.
         _shared.require_labels(side)
+    registry.choose(side.agent, "plan" if side.role == "planner" else "fix")  # Better now than with a lock taken.
     with service.running(side.store.home, service.folder(side.store.home, side.repo, side.role)):
         progress.say(f"{time.strftime('%Y-%m-%d %H:%M')} the {side.role} of {side.repo.slug} is running")
         while not progress.stopped():
