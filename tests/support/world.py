@@ -227,7 +227,7 @@ class World:
         return self.api("POST", "pulls", by, head=branch, base=self.default_branch, title=title, body=body)["number"]
 
     def pull_url(self, number):
-        return wire.pull_url(self.repo, number)
+        return self.repo.pull_url(number)
 
     def pulls(self):
         found = msgspec.convert(self.listed("pulls?state=all"), list[wire.Pull])

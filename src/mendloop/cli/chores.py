@@ -7,6 +7,7 @@ from mendloop.kernel.progress import Progress
 from mendloop.kernel.settings import Settings
 from mendloop.kernel.store import Store
 from mendloop.notify import outbox
+from mendloop.notify.base import Delivery
 from mendloop.runner import housekeeping
 
 Chore = Callable[[], object]
@@ -14,7 +15,21 @@ Chore = Callable[[], object]
 
 def brief(store: Store) -> list[Chore]:
     """Those that are worth a moment at the end of any command that stepped a case."""
-    return [lambda: outbox.flush(store, Settings.load(store.home)), lambda: housekeeping.tidy(store)]
+    chores: list[Chore] = [lambda: flush(store, Settings.load(store.home)), lambda: housekeeping.tidy(store)]
+    if Settings.load(store.home).has("lark"):
+        from mendloop.lark.chores import Chores
+
+        chores.append(Chores(store))
+    return chores
+
+
+def flush(store: Store, settings: Settings) -> list[Delivery]:
+    """Send what is due. Lark's code is loaded only for a message that goes there."""
+    if all(item.sink_kind != "lark_chat" for item in outbox.QUEUE.all(store).values()):
+        return outbox.flush(store, settings)
+    from mendloop.lark.messages import sink
+
+    return outbox.flush(store, settings, [sink(store)])
 
 
 def every(store: Store) -> list[Chore]:

@@ -4,6 +4,7 @@ from mendloop.agents.settings import AgentSettings
 from mendloop.fix.settings import FixSettings
 from mendloop.kernel.quota import BudgetSettings
 from mendloop.kernel.settings import Section
+from mendloop.lark.settings import LarkSettings
 from mendloop.memory.settings import MemorySettings
 from mendloop.notify.settings import NotifySettings
 from mendloop.process.settings import SandboxSettings
@@ -26,4 +27,5 @@ SECTIONS: dict[str, type[Section]] = {
     "notify": NotifySettings,
     "memory": MemorySettings,
     "relay": RelaySettings,
+    "lark": LarkSettings,
 }

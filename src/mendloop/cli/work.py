@@ -1,7 +1,6 @@
 """What the commands on goals, todos and quota share: naming a goal, and short answers."""
 
 import re
-import shlex
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -74,7 +73,7 @@ def fields_text(data: dict[str, Any]) -> str:
 
 
 def command_line(*arguments: str, agent: str = goals.ANONYMOUS) -> str:
-    return shlex.join(("mendloop", *arguments, *(() if agent == goals.ANONYMOUS else ("--agent-id", agent))))
+    return words.command(*arguments, *(() if agent == goals.ANONYMOUS else ("--agent-id", agent)))
 
 
 def ask_quota(goal: str, agent: str) -> str:

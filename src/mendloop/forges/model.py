@@ -24,6 +24,9 @@ class RepoRef(Struct, frozen=True):
     def url(self) -> str:
         return f"{self.server}/{self.slug}"
 
+    def pull_url(self, number: int) -> str:
+        return f"{self.url}/{'pulls' if self.kind == 'gitea' else 'pull'}/{number}"
+
 
 class Repository(Struct, frozen=True, kw_only=True):
     ref: RepoRef

@@ -124,7 +124,7 @@ class Pull(Numbered, kw_only=True):
         teams = self.requested_teams or self.requested_reviewers_teams or ()
         return model.Pull(
             number=self.number,
-            url=pull_url(repo, self.number),
+            url=repo.pull_url(self.number),
             title=self.title,
             body=self.body or "",
             state="merged" if self.merged_at else self.state,
@@ -162,7 +162,3 @@ def seconds(moment: datetime | None) -> float | None:
 
 def stamp(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def pull_url(repo: model.RepoRef, number: int) -> str:
-    return f"{repo.url}/{'pulls' if repo.kind == 'gitea' else 'pull'}/{number}"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 class Home:
-    """The state folder. All but the database, the settings and `agents` can be rebuilt, and expires."""
+    """The state folder. Its `runs`, `trees`, `cache` and `mirrors` can be rebuilt, and expire."""
 
     def __init__(self, root: Path) -> None:
         self.root = root

@@ -1,5 +1,7 @@
 """Names and short texts as people type them, made fit to store and to show."""
 
+import shlex
+
 import msgspec
 
 from mendloop.kernel import secrets
@@ -23,6 +25,11 @@ def text(given: str, what: str, *, required: bool = True) -> str:
     if required and not tidy:
         raise UsageError(f"{what} is empty; say it in a few words.")
     return tidy
+
+
+def command(*arguments: str) -> str:
+    """A mendloop command line that can be pasted into a shell."""
+    return shlex.join(("mendloop", *arguments))
 
 
 def clip(whole: str, size: int) -> str:

@@ -209,7 +209,7 @@ class Gitea(RestForge):
     # Reviews
 
     def reviews(self, number: int) -> list[model.Review]:
-        page = wire.pull_url(self.repo, number)
+        page = self.repo.pull_url(number)
         return [review.model(page) for review in self._reviews(number) if review.submitted and not review.dismissed]
 
     def _reviews(self, number: int) -> list[Review]:

@@ -235,7 +235,7 @@ class GitHub(RestForge):
             people = [review.comment.author for review in self.reviews(pull.number)]
         return model.PastReview(
             number=pull.number,
-            url=wire.pull_url(self.repo, pull.number),
+            url=self.repo.pull_url(pull.number),
             author=author,
             reviewers=tuple(login for login in dict.fromkeys(people) if login != author),
             merge_commit=pull.merge_commit.oid if pull.merge_commit else "",
