@@ -1,7 +1,10 @@
 """From an issue in a text file to a proven local branch: everything before the forge."""
 
+import sys
+
 import pytest
 
+from mendloop.fix import prose, steps
 from tests.support import cli, repos
 from tests.support.journey import FIX, NEW_TEST, OLD_TEST, answer, approve, configure, prompts, show
 
@@ -214,3 +217,61 @@ def test_pause_and_the_stop_file_hold_everything_until_resume(local, home):
     assert prompts(home) == []
     cli.call("resume")
     assert local.fix()["stage"] == "delivered"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there can a file's name be any bytes")
+def test_a_file_name_that_is_not_utf_8_is_kept_and_shown(local, agent):
+    names = r"'.ci/caf\351' 'caf\351.py' '\351.orig'"
+    test = r"sed s/AddTest/Again/ test_calc.py >$(printf 'test_\351.py')"
+    agent.does(FIX, shell=f'mkdir .ci; for name in {names}; do echo >"$(printf $name)"; done; {test}')
+    shown = local.fix(status=3)
+    assert ".ci/caf?" in shown["gate"]["question"]
+    assert r'"caf\351.py"' in changed(local, approve(shown))
+
+
+@pytest.mark.slow
+def test_a_file_that_belongs_in_lfs_goes_back_once_and_then_to_a_person(local, agent):
+    repos.commit(local.clone, {".gitattributes": "*.bin filter=lfs -text\n"})
+    agent.does(FIX | {"sample.bin": "raw"})
+    assert "sample.bin, which belongs in Git LFS" in local.fix(status=3)["gate"]["question"]
+
+
+@pytest.mark.slow
+def test_what_the_scan_stopped_is_neither_carried_into_the_next_try_nor_shown(local, agent):
+    agent.does(FIX, result={"motivation": f"It broke with {TOKEN}"}).does(when="Drop it.")
+    assert answer(local.fix(status=3), "Drop it.")["stage"] == "delivered"
+    agent.does(FIX | {"conf.py": f"x = '{TOKEN}'\n"})
+    case = local.fix("--again", status=3)["case"]
+    cli.call("cancel", case)
+    assert "conf.py" in show(case)["diff"]
+    assert TOKEN not in str(show(case))
+
+
+@pytest.mark.slow
+def test_a_gate_keeps_no_secret_that_a_dying_agent_printed(local, agent, home):
+    configure(home, "[fix]\nattempts = 1")
+    agent.does(shell=f"echo {TOKEN} >&2; exit 1")
+    assert TOKEN not in str(local.fix(status=3))
+
+
+@pytest.mark.slow
+def test_a_budget_s_gate_lapses_when_the_setting_is_raised(local, agent, home):
+    configure(home, "[budget]\ncase_turns = 1")
+    agent.does(WRONG).does(FIX, when=RETRY)
+    assert local.fix(status=3)["gate"]["kind"] == "budget"
+    configure(home, "[budget]\ncase_turns = 2")
+    assert local.fix()["stage"] == "delivered"
+
+
+def test_a_fault_of_our_own_is_one_sentence_and_ends_at_a_person(local, home, monkeypatch):
+    monkeypatch.setitem(steps.STAGES, "intake", lambda work: 1 / 0)
+    monkeypatch.setattr(steps, "BACK_OFF", (0, 0))
+    assert "ZeroDivisionError" in local.fix(status=1)["error"]
+    assert cli.call("run", "--once").status == 3
+    [log] = home.root.glob("runs/*/fault.log")
+    assert "Traceback" in log.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("mark", ["[skip ci]", "[CI SKIP]", "[no ci]", "[skip actions]"])
+def test_no_title_can_keep_ci_from_running(mark):
+    assert mark not in prose.title(f"Add {mark}", "", 1) + prose.title("", f"{mark} is ignored", 1)

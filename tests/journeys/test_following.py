@@ -1,6 +1,10 @@
 """From an open pull request to its end."""
 
-from mendloop.fix import cases, driving
+import pytest
+
+from mendloop.fix import cases, driving, steps
+from mendloop.fix.work import Work
+from mendloop.kernel.errors import ThrottledError
 from mendloop.kernel.progress import Progress
 from tests.support import cli, journey
 from tests.support.journey import FIX, answer, approve, configure, prompts
@@ -10,6 +14,14 @@ from tests.support.world import next_second
 
 def calc(comment):
     return {"calc.py": f"def add(a, b):\n    return a + b  # {comment}\n"}
+
+
+@pytest.fixture
+def opened(github_world, agent):
+    """An open pull request, for rules that are the same on every forge."""
+    scene = Scene(github_world, agent).set_up()
+    scene.publish()
+    return scene
 
 
 def test_ci_review_conflict_merge_and_a_dependent_todo(world, agent, home):
@@ -182,4 +194,107 @@ def test_labelled_issues_are_taken_best_first_and_only_as_they_were_approved(sce
 
     assert [pull.head_branch for pull in world.pulls()] == [f"mendloop/issue-{sharp}", f"mendloop/issue-{vague}"]
     assert "edited" in journey.show(world.issue_url(edited))["gate"]["question"]
+    world.edit_issue(edited, "Harmless again.", by="outsider")
+    approve(approve(journey.show(world.issue_url(edited)), status=3))
+    assert "Harmless again." in prompts(home)[-1]
     assert not any("do harm" in prompt or "From a bot" in prompt for prompt in prompts(home))
+
+
+@pytest.mark.slow
+def test_a_person_s_commit_does_not_carry_a_doubtful_repair_past_its_gate(opened, store):
+    opened.world.status(opened.head, "lint", "failure")
+    opened.agent.does({".github/workflows/ci.yml": "on: never\n"}, when="the failed check")
+    driving.advance(store, opened.case, Progress(), may_take=lambda case: case.stage != "publishing")
+    theirs = opened.world.push({"NEWS": "1\n"}, branch=opened.branch, by="writer")
+    assert "protected" in opened.run(status=3)["gate"]["question"]
+    assert opened.head == theirs
+
+
+@pytest.mark.slow
+def test_a_head_that_could_not_be_proven_does_not_inherit_our_verdict(opened):
+    world = opened.world
+    head = world.push({"test_calc.py": f"import absent_library\n{journey.NEW_TEST}"}, branch=opened.branch, by="writer")
+    world.status(head, "ci", "success")
+    world.review(opened.pull, "approved")
+    opened.agent.does(when="Leave it.")
+    shown = opened.fix("--allow", "merge", status=3)
+    assert answer(shown, "Leave it.", status=3)["gate"]["kind"] == shown["gate"]["kind"] == "environment"
+    world.merge(opened.pull)
+    assert "had not proven" in opened.run()["report"]["risks"][-1]
+
+
+@pytest.mark.slow
+def test_a_reply_that_the_scan_stops_after_the_push_is_mended_on_top(opened):
+    opened.world.comment(opened.pull, "Add a comment.")
+    opened.agent.does(calc("first"), when="Add a comment.", result={"summary": "Ask jane.roe@gmail.com"})
+    shown, first = opened.run(status=3), opened.head
+    opened.agent.does(calc("second"), when="No addresses.", result={"summary": "Added."})
+    assert answer(shown, "No addresses.")["commit"] == opened.head != first
+    [reply] = opened.our_comments(opened.pull)
+    assert "Changed `calc.py` in" in reply
+
+
+def test_a_patch_that_was_only_claimed_goes_to_a_person_who_can_answer_in_the_thread(opened):
+    opened.world.review(opened.pull, "commented", inline=[("calc.py", 2, "Name the result.")])
+    opened.agent.does(when="Name the result.", result={"replies": [{"item": 1, "outcome": "patch", "text": "Named."}]})
+    assert opened.run(status=3)["gate"]["kind"] == "declined"
+    [thread] = opened.world.forge().threads(opened.pull)
+    assert thread.comments[-1].body.startswith("Nothing was changed")
+
+    opened.agent.does(when="It can stay.", result={"summary": "Left as it is."})
+    reply = opened.world.forge("writer").reply(opened.pull, thread, "answer", "It can stay.")
+    reply.write()
+    assert opened.run()["gate"] is None
+
+
+@pytest.mark.slow
+def test_a_check_that_the_base_has_mended_is_merged_in_at_no_turn(opened, home):
+    world = opened.world
+    world.status(world.head("main"), "lint", "failure")
+    world.status(opened.head, "lint", "failure")
+    world.status(world.push({"README.md": "# linted\n"}), "lint", "success")
+    assert opened.run()["proof"]["base"] == world.head("main")
+    assert (world.file(opened.branch, "README.md"), len(prompts(home))) == ("# linted\n", 1)
+
+
+@pytest.mark.slow
+@pytest.mark.gitea
+def test_a_late_check_is_seen_at_once_and_the_owner_s_token_does_not_hear_itself(
+    gitea_world, agent, store, monkeypatch
+):
+    monkeypatch.setenv("GITEA_TOKEN", gitea_world.token("owner"))
+    configure(store.home, "[fix]\nrounds = 0")
+    scene = Scene(gitea_world, agent).set_up(private=True)
+    scene.publish()
+    work = Work(store, cases.load(store, scene.case), Progress())
+    work.send(work.forge.comment(scene.pull, "ask", "Could someone review this?", marked=False))
+    gitea_world.status(scene.head, "quick", "success")
+    next_second(), next_second()  # so that the sweep's overlap wakes it no more
+    assert scene.run()["detail"] == "a review"
+    gitea_world.status(scene.head, "slow", "failure")
+    assert scene.run(status=3)["gate"]["kind"] == "rounds"
+
+
+@pytest.mark.slow
+def test_a_gate_lapses_when_the_check_passes_after_all_or_the_reviewer_gives_in(opened):
+    world = opened.world
+    opened.agent.does(when="Revise a pull request", result={"summary": "It is fine."})
+    world.status(opened.head, "lint", "failure")
+    assert opened.run(status=3)["gate"]["kind"] == "declined"
+    world.status(opened.head, "lint", "success")
+    world.review(opened.pull, "changes_requested", "Use floats.")
+    assert "a review by reviewer" in opened.run(status=3)["gate"]["question"]
+    world.review(opened.pull, "approved")
+    assert opened.run()["detail"] == "a maintainer to merge it"
+
+
+@pytest.mark.slow
+def test_a_forge_that_always_says_later_ends_in_a_gate(opened, store):
+    def put_off(work):
+        raise ThrottledError("Later.", 3)
+
+    waits = []
+    while not (case := steps.step(store, opened.case, Progress(), {"monitoring": put_off})).gate:
+        waits.append(case.wake_at - case.updated_at)
+    assert len(waits) == steps.MOST_THROTTLES
+    assert (round(waits[0]), waits[-1] > 3600) == (3, True)

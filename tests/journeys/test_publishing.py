@@ -162,3 +162,29 @@ def test_what_is_not_an_issue_gets_one_sentence_and_leaves_no_case(scene, monkey
         assert ran.status in (1, 2)
         assert len(ran.err.splitlines()) == 1
     assert cli.call("status", "--format", "json").json["counts"] == {}
+
+
+@pytest.mark.slow
+def test_a_pull_request_that_another_installation_opened_while_we_waited_is_adopted(
+    github_world, agent, monkeypatch, tmp_path
+):
+    scene = Scene(github_world, agent).set_up()
+    shown = scene.fix(status=3)
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("MENDLOOP_HOME", str(tmp_path / "other"))
+        first = scene.publish()
+    assert approve(shown)["pull_request"] == first["pull_request"]
+    assert len(github_world.pulls()) == 1
+
+
+@pytest.mark.slow
+def test_what_was_rewritten_out_of_the_base_while_we_waited_is_not_brought_back(github_world, agent, tmp_path):
+    scene = Scene(github_world, agent).set_up()
+    clean = github_world.head("main")
+    github_world.push({"private.txt": "Pushed by mistake.\n"})
+    shown = scene.fix(status=3)
+    repos.git(tmp_path, "clone", "-q", f"{github_world.url}.git", "clone")
+    remote = github_world.forge("owner").remote()
+    repos.git(tmp_path / "clone", "push", "-qf", remote.url, f"{clean}:main", env=remote.env())
+    done = approve(shown)
+    assert (done["proof"]["base"], github_world.file(done["branch"], "private.txt")) == (clean, None)

@@ -6,7 +6,7 @@ import time
 from mendloop.fix import aids, cases, closeout, feedback, repairs
 from mendloop.fix.model import Case
 from mendloop.fix.work import Work
-from mendloop.forges.model import Comment
+from mendloop.forges.model import Comment, ci_state
 from mendloop.kernel import gates, grants, quota, words
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.gates import Gate
@@ -94,6 +94,8 @@ def attend(work: Work) -> None:
     elif is_granted(work.store, gate):
         leave(work)  # The stage asks again if the grant was not all that it wanted.
         work.later(lambda: gates.close(work.store, gate.id, "approved", "grant"))
+    elif _has_lapsed(work, gate):
+        leave(work)
     elif not (case.pull and _overtaken(work)) and not _heard(work, gate):
         patience = min(max((time.time() - gate.opened_at) / 10, 60), 3600)
         work.wait("gate", gate.question, patience)
@@ -103,6 +105,19 @@ def leave(work: Work) -> None:
     aids.withdraw_gate(work)
     work.case.gate = None
     work.go(work.case.stage)
+
+
+def _has_lapsed(work: Work, gate: Gate) -> bool:
+    """Whether events have settled the question: a cap holds no longer, a check passed after all, a reviewer gave in."""
+    pull = work.case.pull
+    if pull and gate.kind == "rounds":
+        return pull.rounds < work.rules.rounds
+    if pull and gate.kind == "declined":
+        if work.task.kind == "ci":
+            return ci_state(work.forge.checks(pull.head)) == "passed"
+        approvals = (review.comment for review in work.forge.reviews(pull.number) if review.state == "approved")
+        return any(c.created_at >= int(gate.opened_at) and work.trust.person(c.author, c.bot) for c in approvals)
+    return gate.kind == "budget" and work.limit() is None
 
 
 def _overtaken(work: Work) -> bool:

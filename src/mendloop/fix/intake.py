@@ -65,6 +65,13 @@ def pin(work: Work, branch: str) -> None:
     work.case.base_branch, work.case.base = branch, base
 
 
+def start_over(work: Work) -> None:
+    """Drop the unpublished commits."""
+    case = work.case
+    case.head, case.proof, case.draft, case.text, case.session, case.bundles = None, None, None, None, None, {}
+    work.go("intake")
+
+
 def _admit(work: Work) -> bool:
     case, repository = work.case, work.forge.repository()
     if repository.archived:
@@ -93,9 +100,9 @@ def _as_edited(work: Work, issue: Issue) -> Obstacle:
 def _adopt(work: Work, pull: Pull) -> None:
     """Follow a pull request that we opened and have no record of. The monitor proves its head again."""
     case = work.case
+    start_over(work)
     pin(work, pull.base_branch)
     case.route, case.branch, case.head_repo = "fix_pr", pull.head_branch, pull.head_repo
-    case.head, case.draft, case.bundles = None, None, {}
     case.pull = Published(
         number=pull.number, url=pull.url, head=case.base, opened_at=pull.created_at, head_at=time.time()
     )

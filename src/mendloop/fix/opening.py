@@ -13,7 +13,7 @@ from mendloop.fix.work import Work, one_line
 from mendloop.forges import address
 from mendloop.forges.connect import connect
 from mendloop.forges.model import Issue, RepoRef
-from mendloop.git.repo import Repo, legible
+from mendloop.git.repo import Repo
 from mendloop.kernel import goals, grants, todos
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.home import digest, file_name
@@ -164,8 +164,6 @@ def _remember(work: Work, given: Options) -> None:
     new = Options(
         agent.agent, agent.agent_command, given.test_command or old.test_command, given.repo_path or old.repo_path
     )
-    if any(given and legible(given) != given for given in msgspec.structs.astuple(new)):
-        raise UsageError("A flag or the clone's path is not valid UTF-8; spell it in UTF-8, or rename the folder.")
     case.options = work.put(new)
     if new.test_command != old.test_command and case.proof and not case.pull:
         case.proof = None  # It was a proof of another command.

@@ -42,7 +42,7 @@ def prove(work: Work) -> None:
     elif work.case.pull and work.head == work.published.head:
         _judge_adopted(work, proof)
     else:
-        task.doubts = [legible(breach) for breach in breaches]
+        task.doubts = breaches
         _judge(work, proof)
 
 
@@ -127,7 +127,7 @@ def _breaches(work: Work) -> list[str]:
         found.append(f"It writes {', '.join(large[:10])}, which belongs in Git LFS; mendloop cannot upload there.")
     if case.pull and not found and not bounds.too_large(mirror.changes(case.base, work.task.start), limits):
         return bounds.too_large(mirror.changes(case.base, work.head), limits)
-    return found
+    return [legible(breach) for breach in found]
 
 
 def _ask_about_environment(work: Work, problem: str, not_running: list[str]) -> None:

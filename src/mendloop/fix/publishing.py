@@ -73,6 +73,13 @@ def _open(work: Work, text: Text) -> None:
         if found:
             intake.halt(work, found)
             return
+        tip = work.mirror.fetch(work.origin, f"refs/heads/{case.base_branch}")
+        if not (tip and work.mirror.is_ancestor(case.base, tip)):
+            # Our commit would bring back what someone has removed, and that may be a secret.
+            work.progress.say(f"{case.base_branch} was rewritten or removed, so the fix starts over")
+            work.note("stranded", head=work.head)
+            intake.start_over(work)
+            return
         case.head_repo = forge.repo.slug if case.can_push else work.send(forge.fork()).id
         work.commit()  # From here on, a retry must find our own work and not take it for an obstacle.
     branch = str(case.branch)

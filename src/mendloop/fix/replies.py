@@ -32,7 +32,8 @@ def answer(work: Work) -> None:
         _post(work, [item for item in items if item.needs_person or item.reply.outcome == "patch" or item.reply.text])
     published.handled += [cause.fingerprint for cause in task.causes if cause.fingerprint not in published.handled]
     work.go("monitoring")
-    if left := [item for item in items if item.needs_person]:
+    left = [item for item in items if item.needs_person]
+    if left and not (task.kind == "ci" and task.pushed):  # The checks of the new head will speak for themselves.
         # The task stays, so that an answer can take it up again.
         task.causes, task.pushed = [item.cause for item in left], []
         _ask(work, left)

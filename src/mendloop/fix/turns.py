@@ -14,7 +14,8 @@ from mendloop.fix import prompts, results
 from mendloop.fix.model import OWN_AGENT, Ticket
 from mendloop.fix.work import Work
 from mendloop.git import snapshot
-from mendloop.kernel import faults, files, quota
+from mendloop.kernel import faults, files, quota, scan
+from mendloop.kernel.effect import Content
 from mendloop.process import child
 from mendloop.proof.model import Equipment
 
@@ -93,7 +94,7 @@ def perform(work: Work) -> None:
         folder=place,
         timeout=settings.timeout,
         session=case.session if out.role == "fix" else None,
-        budget=quota.remaining_cost(work.store, case.goal, case.id, _budget(work)),
+        budget=quota.remaining_cost(work.store, case.goal, case.id, work.budget),
         env=equipment.env,
         readable=[work.mirror.objects, *equipment.readable],
         writable=equipment.writable,
@@ -142,6 +143,8 @@ def take_tree(work: Work) -> snapshot.Snapshot:
 
 def _after_failure(work: Work, outcome: Outcome[Any]) -> None:
     task = work.task
+    if scan.scan([Content("", outcome.detail, prose=False)]):  # It can end in the agent's own output.
+        outcome.detail = f"Its last words seem to hold a secret; see {folder(work)}."
     if outcome.status == "unavailable" and task.outages < _MOST_OUTAGES:
         wait = min(_FIRST_OUTAGE_WAIT * 2**task.outages, _LONGEST_OUTAGE_WAIT)
         task.outages += 1
@@ -159,14 +162,9 @@ def _after_failure(work: Work, outcome: Outcome[Any]) -> None:
 
 
 def _within_budget(work: Work) -> bool:
-    limit = quota.exhausted(work.store, work.case.goal, work.case.id, _budget(work))
-    if limit:
+    if limit := work.limit():
         work.ask("budget", f"{limit.sentence} Approve to allow as much again.", about=limit.period)
     return limit is None
-
-
-def _budget(work: Work) -> quota.BudgetSettings:
-    return work.settings.section("budget", quota.BudgetSettings)
 
 
 def _spend(work: Work, turn: str, seconds: float, tokens: int | None, cost: float | None) -> None:

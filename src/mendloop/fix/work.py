@@ -16,7 +16,7 @@ from mendloop.forges.connect import connect
 from mendloop.git.mirror import Mirror
 from mendloop.git.remote import Remote
 from mendloop.git.repo import legible
-from mendloop.kernel import blobs, door, events, faults, files, gates, grants, secrets, words
+from mendloop.kernel import blobs, door, events, faults, files, gates, grants, quota, secrets, words
 from mendloop.kernel.effect import Effect, Receipt
 from mendloop.kernel.errors import MendloopError, UsageError
 from mendloop.kernel.progress import Progress
@@ -67,6 +67,10 @@ class Work:
     @cached_property
     def rules(self) -> FixSettings:
         return self.settings.section("fix", FixSettings)
+
+    @cached_property
+    def budget(self) -> quota.BudgetSettings:
+        return self.settings.section("budget", quota.BudgetSettings)
 
     @cached_property
     def forge(self) -> Forge:
@@ -181,6 +185,10 @@ class Work:
     def set_head(self, commit: str) -> None:
         self.case.head = commit
         self.case.files = [legible(change.path) for change in self.mirror.changes(self.case.base, commit)[:200]]
+
+    def limit(self) -> quota.Limit | None:
+        """What forbids another turn, if anything does."""
+        return quota.exhausted(self.store, self.case.goal, self.case.id, self.budget)
 
     def lacks(self, *scopes: str) -> list[str]:
         return grants.missing(self.store, self.case.goal, self.case.id, scopes)

@@ -96,7 +96,7 @@ def next_command(case: Case, gate: gates.Gate | None) -> str:
 def as_text(shown: CaseView) -> str:
     lines = [f"{shown.case}  {shown.title}"]
     if shown.timeline:
-        lines += ["", *(_event(event) for event in shown.timeline)]
+        lines += ["", *(_event(event) for event in shown.timeline if not event.kind.startswith("todo_"))]
     if shown.diff:
         lines += ["", shown.diff.rstrip()]
     if shown.text:
@@ -104,7 +104,8 @@ def as_text(shown: CaseView) -> str:
     lines.append("")
     if shown.proof:
         lines.append(f"Proof of {shown.proof.head[:7]}: {shown.proof.verdict}. {shown.proof.summary}")
-        lines += [f"  {row.before:>7} -> {row.after:<7} {row.name}" for row in shown.proof.table]
+        width = max((len(cell) for row in shown.proof.table for cell in (row.before, row.after)), default=0)
+        lines += [f"  {row.before:>{width}} -> {row.after:<{width}}  {row.name}" for row in shown.proof.table]
     if shown.cost.turns:
         lines.append(f"Cost: {_cost(shown.cost)}")
     if shown.pull_request:
