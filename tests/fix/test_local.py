@@ -1,5 +1,6 @@
 """From an issue in a text file to a proven local branch: everything before the forge."""
 
+import shutil
 import sys
 
 import pytest
@@ -261,6 +262,22 @@ def test_a_budget_s_gate_lapses_when_the_setting_is_raised(local, agent, home):
     assert local.fix(status=3)["gate"]["kind"] == "budget"
     configure(home, "[budget]\ncase_turns = 2")
     assert local.fix()["stage"] == "delivered"
+
+
+def test_a_pause_during_the_first_back_off_ends_the_command(local, home, monkeypatch):
+    def fail_and_pause(work):
+        cli.call("pause")
+        raise OSError("down")
+
+    monkeypatch.setitem(steps.STAGES, "intake", fail_and_pause)
+    monkeypatch.setattr(steps, "BACK_OFF", (0, 0))
+    assert "paused" in local.fix(status=1)["error"]
+
+
+def test_a_clone_that_is_gone_is_named(local, monkeypatch):
+    monkeypatch.setitem(steps.STAGES, "intake", lambda work: shutil.rmtree(local.clone, True) or work.origin)
+    monkeypatch.setattr(steps, "BACK_OFF", (0, 0))
+    assert "is gone; put it back" in local.fix(status=1)["error"]
 
 
 def test_a_fault_of_our_own_is_one_sentence_and_ends_at_a_person(local, home, monkeypatch):

@@ -248,6 +248,14 @@ def test_a_patch_that_was_only_claimed_goes_to_a_person_who_can_answer_in_the_th
 
 
 @pytest.mark.slow
+def test_a_question_about_a_conflict_is_asked_once(opened):
+    opened.world.push({"calc.py": "def add(a, b):\n    return a - b  # theirs\n"})
+    opened.agent.does(when="Conflicts to resolve", result={"question": "Whose?"}).does(calc("both"), when="Both.")
+    assert answer(opened.run(status=3), "Both.")["gate"] is None
+    assert "# both" in opened.world.file(opened.branch, "calc.py")
+
+
+@pytest.mark.slow
 def test_a_check_that_the_base_has_mended_is_merged_in_at_no_turn(opened, home):
     world = opened.world
     world.status(world.head("main"), "lint", "failure")

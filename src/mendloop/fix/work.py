@@ -83,7 +83,11 @@ class Work:
 
     @property
     def origin(self) -> Remote:
-        return self.forge.remote() if self.case.repo else Remote(str(self.options.repo_path))
+        if self.case.repo:
+            return self.forge.remote()
+        if not Path(clone := str(self.options.repo_path)).is_dir():
+            raise MendloopError(f"The clone {clone} is gone; put it back, or cancel the case.")
+        return Remote(clone)
 
     @property
     def destination(self) -> Remote:
