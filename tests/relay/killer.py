@@ -17,8 +17,8 @@ from mendloop.cli.main import run
 from mendloop.kernel import door, faults
 from mendloop.kernel.home import Home
 
-PROGRESS = """SELECT stage, awaits, json_extract(data, '$.turns'), 
-              (SELECT COUNT(*) FROM effects WHERE state = 'done') FROM cases"""
+PROGRESS = """SELECT stage, awaits, json_extract(data, '$.turns'),
+              (SELECT COUNT(*) FROM effects) FROM cases"""
 
 
 def die_once_at_each(graves):

@@ -107,6 +107,7 @@ def test_a_closing_keyword_from_someone_else_never_reaches_staging(gitea_world, 
     assert pair.world.file("staging", "notes.py") == "KEPT = 1\n" and "Tidy" not in pair.staging_log()
 
 
+@pytest.mark.slow
 def test_every_form_of_closing_keyword_is_rejected(pair):
     pair.open("to_accept").planner.configure("[relay]\nrejections = 9\n")
     pair.planned()

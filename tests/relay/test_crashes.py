@@ -19,7 +19,6 @@ def tick_dying(side, status=0):
     command = [sys.executable, "-P", Path(__file__).with_name("killer.py"), *side.arguments]
     done = subprocess.run(command, env=os.environ | side.env, capture_output=True, encoding="utf-8")
     assert done.returncode == status, done.stderr[-3000:]
-    print(done.stdout)
     return [line.split()[0] for line in done.stdout.splitlines()]
 
 

@@ -74,6 +74,7 @@ def test_an_agent_that_dies_voids_the_round(pair):
     assert pair.story == ["error"] and pair.labels == {"to_plan"} and "exit status 4" in pair.comments[-1]
 
 
+@pytest.mark.slow
 def test_unproven_work_lands_only_on_the_owners_plain_yes(pair):
     pair.open("to_accept").planned()
     pair.reported({"README.md": "# calc adds\n"})

@@ -2,7 +2,7 @@
 
 import re
 
-from mendloop.fix import aids, feedback, gating, prose, routes
+from mendloop.fix import gating, prose, routes
 from mendloop.forges.text import inert
 from mendloop.kernel import gates
 from mendloop.kernel.gates import Gate
@@ -39,7 +39,7 @@ def attend(leg: Leg) -> None:
         work.wait("gate", gate.question, place.patience)
     elif settled:
         _go_on(leg, gate)
-    elif gate.scopes or place.state != held.back or (gate.kind in _WEIGHTY and not _is_approved(leg)):
+    elif gate.scopes or place.state != held.back or (gate.kind in _WEIGHTY and not _is_approved(leg, gate)):
         _go_on(leg, gates.close(work.store, gate.id, "void"))  # A label never grants: the stage asks again.
     else:
         _go_on(leg, gates.close(work.store, gate.id, "approved", "label"))
@@ -76,18 +76,17 @@ def _question(leg: Leg, gate: Gate) -> str:
     return f"@{leg.side.owner} {asked}\n\n{how}"
 
 
-def _is_approved(leg: Leg) -> bool:
+def _is_approved(leg: Leg, gate: Gate) -> bool:
     for note in reversed(leg.place.notes):
         if note.marker:
             break
-        if said := feedback.COMMAND.match(leg.side.trust.words(note.comment)):
-            return said[1].lower() == "approve"
+        if reply := gating.read_reply(leg.side.trust.words(note.comment), gate):
+            return reply[0] == "approved"
     return False
 
 
 def _drop(leg: Leg) -> None:
-    aids.withdraw_gate(leg.work)
-    leg.case.gate, leg.case.errors = None, 0
+    gating.leave(leg.work)
     leg.work.go("watching")
 
 

@@ -154,7 +154,7 @@ def drive(side: Side, case: Case, progress: Progress) -> Case:
 
 
 def act(side: Side, case: Case, progress: Progress, stage: stages.Stage) -> Case:
-    with locks.hold(side.store.home, case.id.lower(), wait=False):
+    with locks.alone(side.store, case.id):
         return steps.attempt(side.store, cases.load(side.store, case.id), progress, stages.bind(side, stage))
 
 

@@ -145,8 +145,10 @@ def _listen(leg: Leg) -> None:
 def hand_over(leg: Leg) -> None:
     """The comment is what ends a round. The labels follow from it, so any runner can finish the move."""
     work, parcel = leg.work, leg.parcel
-    if leg.is_current():
-        work.send(leg.comment(parcel.marker, work.get(parcel.text, str)))
+    comment = leg.comment(parcel.marker, work.get(parcel.text, str))
+    # One that we posted just before dying is only found again, which completes its record.
+    if leg.is_current() or (leg.place.ending(leg.round.id) and door.attempted(work.store, comment.key)):
+        work.send(comment)
         parcel.posted = True
     work.note("handed_over", key=f"{leg.round.id} {leg.round.runner}", outcome=parcel.marker.outcome)
     discovery.promote(work)

@@ -1,6 +1,5 @@
 """The flags of the relay's commands, and the answer that a host gets."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ import click
 
 from mendloop.cli import flags
 from mendloop.cli.output import Answer, options
+from mendloop.kernel import words
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.home import Home
 from mendloop.kernel.progress import Progress
@@ -44,7 +44,7 @@ def require_labels(side: "Side") -> None:
 
 
 def next_command(side: "Side") -> str:
-    return shlex.join(["mendloop", "relay", "next", "--repo", side.repo.url, "--role", side.role])
+    return words.command("relay", "next", "--repo", side.repo.url, "--role", side.role)
 
 
 def directions(side: "Side", cases: list["Case"], progress: Progress, failures: list[str]) -> Answer:
@@ -57,7 +57,7 @@ def directions(side: "Side", cases: list["Case"], progress: Progress, failures: 
         found.case, found.stage, found.branch = case.id, case.stage, case.branch
         found.proof = driver.Verdict(case.proof.verdict, case.proof.fail_to_pass[:5]) if case.proof else None
         if case.awaits == "turn" and case.turn:
-            report = shlex.join(["mendloop", "relay", "report", case.id, "--turn", str(case.turn.number)])
+            report = words.command("relay", "report", case.id, "--turn", str(case.turn.number))
             found.turn, found.next = case.turn.number, f"{report} {_ANSWERS[case.turn.role]}"
             found.tree, found.brief = driver.lay_out(Work(side.store, case, progress), found.next)
             found.do = f"Read {found.brief} and do as it says in {found.tree}"
