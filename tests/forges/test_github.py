@@ -203,6 +203,15 @@ def test_a_fork_that_stays_unready_is_a_wait(world, send, monkeypatch):
         send(world.forge("outsider").fork())
 
 
+def test_an_administrator_s_token_does_not_merge_around_protection(world, send):
+    commit = world.push({"a.txt": "two\n"}, "fix", by="bot")
+    number = world.open_pull("fix", "Fix", "Text", by="bot")
+    world.protect("main", approvals=1)
+    with pytest.raises(RefusedError, match="protection"):
+        send(world.forge("owner").merge(number, commit, "merge"))
+    assert world.pulls()[0].state == "open"
+
+
 def test_a_draft_is_a_draft_and_cannot_be_merged(world, forge, send):
     commit = world.push({"a.txt": "two\n"}, "fix", by="bot")
     number = int(send(forge.open_pull(world.repo.slug, "fix", "main", "Fix", "Text", draft=True)).id)

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from mendloop.git import merge, push, snapshot
-from mendloop.git.mirror import Mirror
+from mendloop.git.mirror import Mirror, prune
 from mendloop.git.remote import Remote
 from mendloop.kernel import door, grants
 from mendloop.kernel.home import Home
@@ -84,6 +84,16 @@ def test_a_bundle_carries_a_commit_to_another_machine(bench, tmp_path):
     other.fetch(bench.remote, "refs/heads/main")
     other.unpack(bench.mirror.pack(head, [bench.base]))
     assert other.read(head, "a.py") == b"a = 2\n"
+
+
+def test_a_commit_that_was_never_published_is_pruned_and_the_base_is_not(bench):
+    head = bench.take({"a.py": "a = 2\n"})
+    bench.mirror.pack(head, [bench.base])
+    prune(bench.mirror, days=1)
+    assert bench.mirror.resolve(head)
+    bench.mirror.pack(head, [bench.base])
+    prune(bench.mirror, days=0)
+    assert (bench.mirror.resolve(head), bench.mirror.resolve(bench.base)) == (None, bench.base)
 
 
 def test_a_secret_in_any_commit_blocks_the_push_even_if_a_later_one_removes_it(bench, store):

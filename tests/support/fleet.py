@@ -12,7 +12,7 @@ _PROJECT = {
     "answer.txt": "wrong\n",
     "check.sh": 'for test in tests/*.sh; do . "./$test" || exit 1; done\n',
     "tests/test_there.sh": "test -f answer.txt\n",
-    "mendloop.toml": '[tests]\ncommand = "sh check.sh"\n',
+    "mendloop.toml": '[tests]\ncommand = "sh check.sh"\nrepeats = 2\n',
 }
 _FIX = """echo right > answer.txt; echo 'read -r a < answer.txt; test "$a" = right' > tests/test_right.sh"""
 

@@ -107,6 +107,8 @@ class Published(Struct, kw_only=True, omit_defaults=True):
     ci_at: float = 0
     """When `ci` last changed."""
     unsettled: bool = True
+    settling: bool = False
+    """Its checks have changed, and have not been seen the same twice yet."""
     base_tip: str = ""
     strict: bool = False
     """The base branch demands that we keep up with it."""

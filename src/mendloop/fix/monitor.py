@@ -18,8 +18,8 @@ from mendloop.proof.excerpt import around_failure
 
 # With no check this long after a push, the repository is taken to have none.
 _CHECKS_EXPECTED_WITHIN = 3600
-# A quick check can end before a slow one has reported at all, so they are watched this long after each change.
-_CHECKS_SETTLE_WITHIN = 300
+# A quick check can end before a slow one has reported at all, so a second look follows each change.
+_SECOND_LOOK = 300
 # A sweep cannot see everything, so a full look recurs.
 _SLOW_LOOK = (2 * 3600, 4 * 3600)
 _LONGEST_LOG = 8000
@@ -139,11 +139,11 @@ def _explain(work: Work, head: str, check: Check) -> Cause:
 
 def _record(work: Work, facts: Facts, checks: Sequence[Check], said: feedback.Feedback) -> None:
     published, state = work.published, ci_state(checks)
-    if state != published.ci:
+    published.settling = state != published.ci
+    if published.settling:
         published.ci_at = time.time()
     published.ci, published.ready = state, facts.mergeable
-    running = facts.ci in ("not_yet", "pending") or any(check.state == "pending" for check in checks)
-    published.unsettled = running or time.time() < published.ci_at + _CHECKS_SETTLE_WITHIN
+    published.unsettled = facts.ci in ("not_yet", "pending") or any(check.state == "pending" for check in checks)
     if state in ("passed", "failed") and not facts.moved:
         work.note("ci", key=f"{published.head} {state}", head=published.head, state=state)
     if said.approvals or said.changes_requested or said.causes:
@@ -164,8 +164,8 @@ def _merge(work: Work, head: str) -> None:
 
 
 def _wait(work: Work, pull: Pull, reason: str) -> None:
-    settling = work.published.ci_at + _CHECKS_SETTLE_WITHIN - time.time()
-    seconds = settling + 1 if settling > 0 else random.uniform(*_SLOW_LOOK)
+    until_second_look = work.published.ci_at + _SECOND_LOOK - time.time()
+    seconds = until_second_look + 1 if until_second_look > 0 else random.uniform(*_SLOW_LOOK)
     if due_at := None if pull.draft else aids.attend_reviewer(work, pull):
         seconds = min(seconds, max(due_at - time.time(), 1))
     work.wait("forge", reason, seconds)

@@ -1,6 +1,7 @@
 """Our own bare copy of a repository. Every work tree is cut from it, and every commit that leaves is made in it."""
 
 import contextlib
+import math
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -137,6 +138,13 @@ class Mirror(Repo):
 
     def _alone(self) -> contextlib.AbstractContextManager[None]:
         return locks.hold(self.home, f"mirror {self.path.name}")
+
+
+def prune(mirror: Repo, days: float) -> None:
+    """Drop the old commits that were never published. A case that still needs one has it in the store."""
+    if pins := mirror.attempt("for-each-ref", "--format=delete %(refname)", "refs/work").stdout:
+        mirror.run("update-ref", "--stdin", stdin=pins)
+        mirror.run("prune", f"--expire={math.ceil(days)}.days.ago")
 
 
 def nul_separated(items: Iterable[str]) -> bytes:

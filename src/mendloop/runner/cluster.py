@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 import procrastinate
 from procrastinate.exceptions import AlreadyEnqueued, ConnectorException
-from procrastinate.jobs import Status
+from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager
 
 from mendloop.agents import registry
@@ -49,8 +49,9 @@ class Cluster:
             news,
         )
         self._ended: queue.SimpleQueue[tuple[str, Ending]] = queue.SimpleQueue()
-        logging.getLogger("procrastinate").setLevel(logging.CRITICAL)  # Its failures come to us as errors too.
-        logging.getLogger("psycopg").setLevel(logging.CRITICAL)
+        # A lost database or a job that was taken away is expected here, and is told in a sentence of our own.
+        for name in ("procrastinate", "psycopg", "asyncio"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._app = procrastinate.App(connector=procrastinate.SyncPsycopgConnector(conninfo=store.url, min_size=1))
         self._app.open()
         with store.transaction():
@@ -112,17 +113,21 @@ class Cluster:
     async def _reap(self, manager: JobManager) -> None:
         """Take away the jobs of workers that fell silent. Their cases are still due, so the jobs are made again."""
         for job in await manager.get_stalled_jobs(seconds_since_heartbeat=self._settings.lease):
-            await asyncio.to_thread(self._fence_out, str(job.lock))
+            await asyncio.to_thread(self._fence_out, job)
             with contextlib.suppress(ConnectorException):  # Another machine may have been quicker.
                 await manager.finish_job(job, Status.FAILED, delete_job=True)
 
-    def _fence_out(self, case_id: str) -> None:
+    def _fence_out(self, job: Job) -> None:
         """A worker that was only frozen will find its case changed, and stop."""
-        with contextlib.suppress(StoreError):
-            locks.evict(self._store, case_id)
-            with self._store.transaction():
-                cases.save(self._store, cases.load(self._store, case_id))
-            self._progress.say(f"{case_id}: its worker fell silent, so another takes it")
+        store, case_id = self._store, str(job.lock)
+        with contextlib.suppress(StoreError), store.transaction():
+            if self._is_under_way(job):
+                locks.evict(store, case_id)
+                cases.save(store, cases.load(store, case_id))
+                self._progress.say(f"{case_id}: its worker fell silent, so another takes it")
+
+    def _is_under_way(self, job: Job) -> bool:
+        return bool(self._store.rows("SELECT 1 FROM procrastinate_jobs WHERE id = ? AND status = 'doing'", job.id))
 
     def _serve(self, queues: list[str], concurrency: int) -> None:
         """A worker ends when the database restarts or it has been taken for dead. Then a new one starts."""
@@ -163,8 +168,7 @@ class Cluster:
         store, job = self._store, context.job
 
         def may_take(case: Case) -> bool:
-            ours = store.rows("SELECT 1 FROM procrastinate_jobs WHERE id = ? AND status = 'doing'", job.id)
-            return bool(ours) and self._queue(case) == job.queue and _is_due(case)
+            return self._is_under_way(job) and self._queue(case) == job.queue and _is_due(case)
 
         self._ended.put((case_id, work_on(store, cases.load(store, case_id), self._options, self._progress, may_take)))
         threading.Timer(0.05, self._news.set).start()  # once the job is gone, so that the next can be made

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from mendloop.fix import cases
+from mendloop.git.mirror import prune
+from mendloop.git.repo import Repo
 from mendloop.kernel import files
 from mendloop.kernel.home import file_name
 from mendloop.kernel.settings import Settings
@@ -31,6 +33,9 @@ def tidy(store: Store) -> None:
     }
     for kind, kept_days in days.items():
         _expire(home.folder(kind), now - kept_days * _DAY, in_use)
+    for mirror in home.folder("mirrors").iterdir():
+        if mirror.name not in in_use:
+            prune(Repo(mirror), settings.log_days)
     ended = "SELECT id FROM cases WHERE awaits = 'nothing' AND updated_at < ?"
     store.execute(f"DELETE FROM blobs WHERE subject IN ({ended})", now - settings.unpublished_days * _DAY)
     stamp.touch()

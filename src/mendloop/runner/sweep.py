@@ -21,6 +21,7 @@ class _Pull(msgspec.Struct, frozen=True):
     head: str
     ci: CiState = "none"
     unsettled: bool = True
+    settling: bool = False
     base_tip: str = ""
     ready: bool = False
 
@@ -66,7 +67,8 @@ def _followed(store: Store, column: str, value: str) -> dict[RepoRef, list[Follo
 
 def _sweep(store: Store, repo: RepoRef, watched: Sequence[Followed], key: str) -> int:
     polls = POLLS.get(store, key) or Polls()
-    watches = [Watch(case.pull.number, case.pull.head, case.pull.ci, case.pull.unsettled) for case in watched]
+    pulls = (case.pull for case in watched)
+    watches = [Watch(pull.number, pull.head, pull.ci, pull.unsettled or pull.settling) for pull in pulls]
     seen = connect(repo).sweep(watches, polls.cursor)
     due = [
         case
@@ -78,8 +80,17 @@ def _sweep(store: Store, repo: RepoRef, watched: Sequence[Followed], key: str) -
     with store.transaction():
         for case in due:
             cases.wake(store, cases.load(store, case.id))
+        for case in (case for case in watched if case.pull.settling and case not in due):
+            _settle(store, case.id)
         POLLS.put(store, key, Polls(seen.cursor, polls.unchanged + len(watched) - len(due)))
     return len(due)
+
+
+def _settle(store: Store, case_id: str) -> None:
+    case = cases.load(store, case_id)
+    if case.pull and case.awaits in ("forge", "gate"):
+        case.pull.settling = False
+        cases.save(store, case)
 
 
 def _upset_by_base(store: Store, seen: Followed, tip: str | None) -> bool:

@@ -230,14 +230,24 @@ class Pull(Issue):
         if head not in (None, self.head):
             raise RefusalError(409, "Head branch was modified. Review and try the merge again.")
         if not repo.allows(user, "admin"):
-            for rule in filter(None, (repo.protections.get(self.base), repo.rulesets.get(self.base))):
-                self._obey(rule)
+            self._obey_all()
         self.merge_commit, self.closed = self._combine(method), now()
         self.touch()
         for issue in self.closes():
             issue.set_open(False)
         repo.git("update-ref", f"refs/heads/{self.base}", self.merge_commit)
         repo.refresh()
+
+    def mergeable_state(self):
+        try:
+            self._obey_all()
+        except RefusalError:
+            return "blocked"
+        return "clean" if self.merged_tree() else "dirty"
+
+    def _obey_all(self):
+        for rule in filter(None, (self.repo.protections.get(self.base), self.repo.rulesets.get(self.base))):
+            self._obey(rule)
 
     def _obey(self, rule):
         counted = [r for r in self.reviews if r.state != "COMMENTED" and self.repo.allows(r.author, "write")]

@@ -96,7 +96,9 @@ class Rest:
 
     def pull_view(self, pull):
         mergeable = bool(pull.merged_tree()) if pull.state == "OPEN" else None
-        return self.listed_pull_view(pull) | {"merged": pull.state == "MERGED", "mergeable": mergeable}
+        state = pull.mergeable_state() if pull.state == "OPEN" else "unknown"
+        facts = {"merged": pull.state == "MERGED", "mergeable": mergeable, "mergeable_state": state}
+        return self.listed_pull_view(pull) | facts
 
     # Repositories and people
 

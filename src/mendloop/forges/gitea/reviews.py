@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from mendloop.forges import model, wire
+from mendloop.forges import marks, model, wire
 from mendloop.forges.rest import same
 
 _STATES: dict[str, Literal["approved", "changes_requested", "commented"]] = {
@@ -75,7 +75,8 @@ def group(inline: Sequence[Inline], comments: Sequence[model.Comment], me: str) 
     for (path, line), pairs in lines.items():
         # People resolve each review's part of a line on its own, and a reply of ours is one more part.
         settled = {raw.pull_request_review_id for raw, _ in pairs if raw.resolver}
-        raised = {raw.pull_request_review_id for raw, comment in pairs if not same(comment.author, me)}
+        theirs = (raw for raw, comment in pairs if not (same(comment.author, me) and marks.is_marked(comment.body)))
+        raised = {raw.pull_request_review_id for raw in theirs}
         found.append(
             model.Thread(
                 id=f"{pairs[0][0].id}:{line}",

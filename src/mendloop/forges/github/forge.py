@@ -18,7 +18,7 @@ from mendloop.forges.github.access import Access
 from mendloop.forges.github.api import GitHubApi, Page, Shape, on_repository, paged
 from mendloop.forges.rest import RestForge, same, segment
 from mendloop.kernel.effect import Effect, Receipt
-from mendloop.kernel.errors import ForbiddenError, NotFoundError, UnavailableError
+from mendloop.kernel.errors import ForbiddenError, NotFoundError, RefusedError, ThrottledError, UnavailableError
 
 FORK_WAIT_SECONDS = 60
 
@@ -75,6 +75,11 @@ class _Merged(_Authored):
     merged_at: datetime
     merge_commit: talk.Oid | None
     reviews: Page[_Authored]
+
+
+class _Readiness(Struct):
+    state: str
+    mergeable_state: str
 
 
 class _Issue(wire.Issue, kw_only=True):
@@ -316,6 +321,12 @@ class GitHub(RestForge):
             raise ForbiddenError(f"{self.me()} may not request reviews here; give it write access.", 403) from None
 
     def _merge(self, number: int, head: str, method: str) -> None:
+        # GitHub would let an administrator's token go around the protection.
+        pull = self.api.get(f"{self.path}/pulls/{number}", _Readiness)
+        if pull.mergeable_state in ("blocked", "behind"):
+            raise RefusedError(f"The base branch's protection holds #{number} back; see its page.")
+        if (pull.state, pull.mergeable_state) == ("open", "unknown"):
+            raise ThrottledError(f"GitHub is still checking whether #{number} can be merged; try again shortly.", 2)
         self._write("PUT", f"/pulls/{number}/merge", {"sha": head, "merge_method": method})
 
     def _remove_label(self, number: int, name: str) -> None:
