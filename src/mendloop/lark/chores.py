@@ -47,3 +47,13 @@ class Chores:
             return error
         self._due[name] = time.time() + every
         return None
+
+
+def after_step(store: Store, goal: str | None) -> list[str]:
+    """For a step command, which has no driver behind it. Returns what to tell its caller."""
+    try:
+        if goal:
+            kanban.keep_current(store, goal)
+    except MendloopError as error:
+        return [f"The Lark kanban is not current: {error}"]
+    return []

@@ -63,6 +63,10 @@ def state(home: Home, api: Api) -> str:
 
 def run(home: Home, api: Api, say: Callable[[str], None]) -> None:
     """One for each bot, since Lark gives an event to only one of a bot's connections."""
+    if not inbox.watched(home, api):
+        raise UsageError(
+            f"The bot {api.name} has no group here yet; run `mendloop lark-inbox drain` for its goal first."
+        )
     with locks.hold(home, _lock(api), wait=False):
         _CONNECTED.put(database(home), api.bot.app_id, False)
         say(f"Collecting for {api.identity.app_name}.")  # Known by now, it costs an event no request.

@@ -17,7 +17,7 @@ from mendloop.forges import address
 from mendloop.forges.connect import connect
 from mendloop.forges.model import RepoRef
 from mendloop.forges.text import visible
-from mendloop.kernel import blobs, door, events, gates, goals, secrets, todos
+from mendloop.kernel import blobs, door, events, faults, gates, goals, secrets, todos
 from mendloop.kernel.effect import Receipt
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.records import Records
@@ -155,7 +155,7 @@ class Inbox:
             return decided, gate.id
         if COMMAND.match(heard.text):
             return "none", "It fits no open gate that a message may decide; only the operator grants."
-        if case and case.repo and not case.finished and case.driver != "relay":
+        if case and case.pull and not case.finished and case.driver != "relay":
             relay(store, case, heard.id, f"a Lark message by {heard.author}", heard.text)
             return "correction", case.id
         about = f" on {case.id}" if case else ""
@@ -185,6 +185,7 @@ class Inbox:
                 detail = prose.fit_to_store(detail)
                 events.record(store, self.goal, name, "lark_message", key, action=action, detail=detail)
                 self.handled.append(Handled(name, action, detail))
+                faults.point("inbox.before_commit")
         inbox.acknowledge(store.home, name)
 
 

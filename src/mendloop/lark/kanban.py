@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import AbstractContextManager
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs
 
 import msgspec
 from msgspec import Struct
@@ -61,11 +61,13 @@ _PREVIEWS = Records("preview", list[str])
 def set_up(store: Store, goal: str, bot: str | None, base: str | None, table: str | None, execute: bool) -> Setup:
     """What is not given stays as it was."""
     known = BOARDS.get(store, goal)
-    bot, token = bot or (known and known.bot), token_in(base, "base", "--base-token") if base else known and known.base
+    token = token_in(base, "base", "--base-token") if base else None
+    if known:
+        bot, token, table = bot or known.bot, token or known.base, table or (None if base else known.table)
     if not (bot and token):
         raise UsageError("The first set-up needs --bot and --base-token; give both.")
-    table = table or parse_qs(urlsplit((base or "").strip()).query).get("table", [""])[0]
-    table = token_in(table, "table", "--table-id") if table else known.table if known and not base else None
+    table = table or parse_qs((base or "").strip().partition("?")[2]).get("table", [""])[0]
+    table = token_in(table, "table", "--table-id") if table else None
     setup = Setup(Writer(store, goal, connect(store.home, bot)), token, table, execute)
     with _alone(store, token):
         setup.run()

@@ -71,7 +71,7 @@ def for_goal(store: Store, goal: str) -> Sequence[Sink]:
 def configure(store: Store, goal: str, bot: str | None, document: str, whiteboard: str | None, keep: bool) -> Document:
     """Check that the bot can read the document and, with `keep`, make it the goal's."""
     known = _DOCUMENTS.get(store, goal) or kanban.BOARDS.get(store, goal)
-    if not (bot := bot or (known and known.bot)):
+    if not (bot := bot or (known.bot if known else None)):
         raise UsageError(f"The goal {goal} has no Lark bot yet; give --bot.")
     first = token_in(whiteboard, "board", "--whiteboard-token") if whiteboard else None
     chosen, api = Document(bot, token_in(document, "docx", "--docx-token"), first), connect(store.home, bot)
@@ -127,8 +127,6 @@ class _Pictures:
         section = {
             "children": [{"block_type": _HEADING, "heading2": heading}, {"block_type": _WHITEBOARD, "board": {}}]
         }
-        if found := _find_whiteboard(api, document, titles):
-            return found
         writer.make(
             f"{document.token} {titles[0]}",
             lambda: api.request("POST", _children(document), section),

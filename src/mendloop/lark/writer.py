@@ -34,7 +34,8 @@ class Writer(Struct, frozen=True):
         def find() -> Receipt | None:
             return Receipt() if there() else None
 
-        self._send(Effect(scope="notify", key=self._key(what), write=send, find=find, content=[_content(texts)]))
+        if not there():
+            self._send(Effect(scope="notify", key=self._key(what), write=send, find=find, content=[_content(texts)]))
 
     def batch(self, what: str, write: Callable[[str], None], shown: Callable[[], bool], texts: Iterable[str]) -> None:
         """`write` gets a `client_token`, which stays the same until an attempt has had its answer."""
