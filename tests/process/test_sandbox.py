@@ -162,6 +162,23 @@ def test_what_a_command_names_can_be_read(inside, home, user, tmp_path):
     assert named_paths(f"ls ~ $HOME / /tmp {home.root} {home.root}/.. 'open") == []
 
 
+def test_a_script_sees_what_it_names_beside_itself_and_no_other_neighbour(inside, user, tmp_path):
+    body = 'cd "$(dirname "$0")"; cat files/a "$1.diff" *.patch .env credentials.json link n?tes 2>/dev/null'
+    script = write(tmp_path / "agent/fix.sh", body)
+    for name in ("files/a", "case.diff", "x.patch", ".env", "credentials.json", "notes"):
+        write(script.parent / name, f"{name} ")
+    (script.parent / "link").symlink_to(write(user / "files/a", "private"))
+    command = f"sh {script} case"
+    assert inside(command, readable=named_paths(command))[1].split() == ["files/a", "case.diff", "x.patch"]
+    assert user / "files" not in named_paths(f"sh {write(user / 'fix.sh', body)}")
+
+
+def test_a_script_sees_the_temporary_files_that_it_names_but_no_private_ones(inside, home, user, tmp_path):
+    named = [write(folder / "far/file", folder.name) for folder in (user, home.root, tmp_path / "fixes")]
+    script = write(tmp_path / "agent/fix.sh", cat(*named))
+    assert inside(f"sh {script}", readable=named_paths(f"sh {script}"))[1] == "fixes"
+
+
 def test_the_environment_is_emptied(home, monkeypatch):
     monkeypatch.setattr(secrets, "_remembered", set())
     proxy = "http://me:proxy-password@proxy.invalid"

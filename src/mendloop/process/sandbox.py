@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.home import Home
-from mendloop.process import selftest, toolchains, variables
+from mendloop.process import scripts, selftest, toolchains, variables
 from mendloop.process.box import Box, private_places, real
 from mendloop.process.family import SANDBOX_PROGRAM
 from mendloop.process.settings import SandboxSettings
@@ -87,10 +87,12 @@ class Sandbox:
 
 
 def named_paths(command: str) -> list[Path]:
-    """What a user's command line names by an absolute path, with the installations of the programs among them."""
-    named = variables.files_named(os.path.expanduser(os.path.expandvars(word)) for word in _words(command))
-    needed = named | {path for file in named if os.path.isfile(file) for path in toolchains.program(file)}
-    wide = toolchains.too_wide(Home.locate().root)
+    """What a user's command line names by an absolute path, with all that the programs among them need."""
+    words = {os.path.expanduser(os.path.expandvars(word)) for word in _words(command)}
+    needed, state = variables.files_named(words), Home.locate().root
+    for file in list(filter(os.path.isfile, needed)):
+        needed |= {*toolchains.program(file), *scripts.companions(file, words, state)}
+    wide = toolchains.too_wide(state)
     kept = (path for path in needed if os.path.exists(path) and real(path) not in wide)
     return sorted(path for path in kept if not path.is_relative_to("/dev") and not path.is_relative_to("/proc"))
 

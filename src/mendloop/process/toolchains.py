@@ -15,7 +15,7 @@ _INSTALLATION = (
 )
 # A virtual environment may have been made in a project's own folder, so only its parts are shown.
 _VIRTUAL_ENVIRONMENT = ("pyvenv.cfg", "bin", "lib", "lib64", "include", "share")
-_CREDENTIALS = re.compile(r"\.env(rc|\..+)?|\.(npm|net|pypi|conda)rc|(\.|\.git-)?credentials(\.toml|\.json|\.ya?ml)?")
+CREDENTIALS = re.compile(r"\.env(rc|\..+)?|\.(npm|net|pypi|conda)rc|(\.|\.git-)?credentials(\.toml|\.json|\.ya?ml)?")
 _SYSTEM = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")  # thousands of links, and none into a home folder
 
 
@@ -57,7 +57,7 @@ def base_interpreter(environment: Path) -> Iterator[Path]:
 def credentials_in(folders: Iterable[Path]) -> Iterator[Path]:
     for folder in folders:
         with suppress(OSError):
-            names = ["etc/npmrc", *filter(_CREDENTIALS.fullmatch, os.listdir(folder))]
+            names = ["etc/npmrc", *filter(CREDENTIALS.fullmatch, os.listdir(folder))]
             yield from (folder / name for name in names if os.path.isfile(folder / name))
 
 
