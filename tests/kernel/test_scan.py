@@ -74,6 +74,8 @@ def test_a_credential_is_found_anywhere_unless_the_base_holds_it(secret):
     [
         ("app.py", 'password = "hunter2"'),
         ("app.py", 'password: str = "Tr0ub4dor&3"'),
+        ("app.py", "# log in with password=hunter2secret"),
+        ("app.py", 'DSN = "host=db user=app password=s3cretvalue"'),
         ("app.go", 'dbPassword := "correct-horse-battery-staple"'),
         ("app.js", "connect('mysql://app:hunter2@db.corp.net/app')"),
         ("config.yml", "password: SuperSecret123!"),

@@ -46,7 +46,7 @@ def written_out(content: Content) -> Iterator[Suspect]:
     in_program = not content.prose and bool(_PROGRAM.search(content.place))
     for match in _ASSIGNED.finditer(content.text):
         value = match["quoted"] or match["bare"].rstrip(".")
-        lenient = in_test or (in_program and not match["quote"])  # unquoted, it is most likely a variable
+        lenient = in_test or (in_program and _may_be_variable(value, match))
         if content.prose and match["quote"]:  # most likely quoted from a test, as "password123" is
             lenient = bool(_STOCK.fullmatch(re.sub(r"\d+", "", value)))
         if not _is_stand_in(value) and (_is_generated(value) or (not lenient and _is_chosen(value, match))):
@@ -59,6 +59,13 @@ def written_out(content: Content) -> Iterator[Suspect]:
     for match in _IN_HEADER.finditer(content.text):
         if not _is_stand_in(match["value"]) and _is_generated(match["value"]):
             yield match.start(), "an authorization header", [match["value"]]
+
+
+def _may_be_variable(value: str, match: re.Match[str]) -> bool:
+    """An unquoted value in a program, unless it has a digit and stands in a comment or a longer string."""
+    before = match.string[max(match.start() - 200, 0) : match.start()].rpartition("\n")[2]
+    is_text = re.search(r"(?:^|\s)(?:#|//)", before) or before.count('"') % 2 or before.count("'") % 2
+    return not match["quote"] and not (is_text and match["sign"] == "=" and re.search(r"\d", value))
 
 
 def _is_stand_in(value: str) -> bool:
