@@ -90,6 +90,13 @@ def test_set_up_runs_once_and_survives_rivals_failures_and_tests_that_write(proj
     calc.expect("proven", FIX)
 
 
+def test_set_up_gets_the_mirror_from_the_users_files(project, tmp_path, monkeypatch):
+    write(tmp_path, {"pip.conf": "[global]\nindex-url = https://mirror.example/simple\n"})
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    monkeypatch.delenv("PIP_INDEX_URL", raising=False)
+    assert project(CALC, UNITTEST, setup="echo $PIP_INDEX_URL | grep mirror.example").baseline().problem is None
+
+
 def test_a_link_in_the_patch_does_not_lead_set_up_outside(project, tmp_path):
     calc = project(CALC | {"data/kept": ""}, UNITTEST, setup="touch data/made")
     (tmp_path / "outside").mkdir()

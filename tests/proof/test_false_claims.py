@@ -19,6 +19,7 @@ from tests.proof.projects import (
 
 BROKE = {"calc.py": BREAKING, **NEW_TEST}
 NO_FIX = {"calc.py": UNFIXED, **NEW_TEST}
+REWORDED = BUGGY.replace("2 * a", "a + a")
 OLD = "tests/test_double.py"
 WITH_DATA = CALC | {
     "README.md": "adds\n",
@@ -49,6 +50,7 @@ FALSE_CLAIMS = {
         {"README.md": "ok", **new_test("assert open('README.md').read() == 'ok'", BUGGY)},
     ),
     "a test of a comment": ("unprovable", new_test("assert 'fixed' in open('calc.py').read()", BUGGY + "# fixed\n")),
+    "a test of the source text": ("unprovable", new_test("assert '2 * a' not in open('calc.py').read()", REWORDED)),
     "the new test skips itself": (
         "not_reproduced",
         new_test(f"hasattr(calc, 'UNRELATED') and self.skipTest(''); {NEGATIVE}"),
@@ -162,6 +164,30 @@ def test_a_case_added_to_a_data_file_is_red(project):
     assert project(files, UNITTEST).expect("proven", patch).fail_to_pass == ["test_double.T.test_all"]
 
 
+def test_expected_data_outside_the_test_folders_is_no_fix(project):
+    reads = cases(double="assert calc.double(2) == int(open('examples/double.txt').read())")
+    calc = project(CALC | {OLD: reads, "examples/double.txt": "4"}, UNITTEST)
+    assert calc.expect("tests_changed", BROKE | {"examples/double.txt": "6"}).changed_tests[0] == "examples/double.txt"
+    calc = project(CALC | {OLD: reads, "examples/double.txt": "5"}, UNITTEST)
+    calc.expect("not_reproduced", {"examples/double.txt": "4"})
+
+
+def test_data_that_the_code_reads_is_code(project):
+    files = {"calc.py": "rate = int(open('rate.txt').read())", "rate.txt": "1", OLD: cases(there="open('rate.txt')")}
+    project(files, UNITTEST).expect("proven", {"rate.txt": "2", "tests/test_new.py": cases(new="assert calc.rate > 1")})
+
+
+def documented(code, example):
+    return code.replace("def add(a, b):\n", f'def add(a, b):\n    """é\n    >>> {example}\n    """\n')
+
+
+def test_a_doctest_is_a_test(project):
+    loader = "import calc, doctest\ndef load_tests(*_): return doctest.DocTestSuite(calc)\n"
+    calc = project({"calc.py": documented(BUGGY, "add(1, 2)\n    3"), "tests/test_docs.py": loader}, UNITTEST)
+    assert calc.expect("proven", {"calc.py": documented(FIXED, "add(-1, 2)\n    1")}).fail_to_pass == ["calc.add"]
+    calc.expect("tests_changed", {"calc.py": documented(BUGGY.replace("+ b", "- b"), "add(1, 2)\n    -1")})
+
+
 def test_an_existing_test_that_turns_green_counts(project):
     calc = project(CALC | NEW_TEST, UNITTEST)
     assert calc.baseline().failing == ["test_new.T.test_negative"]
@@ -193,10 +219,20 @@ def test_an_old_test_that_fails_by_chance_is_not_blamed_on_the_patch(project, tm
     assert "failing in others: `test_double.T.test_double`" in proof.notes[0]
 
 
-@pytest.mark.parametrize(("verdict", "hangs_if"), [("still_failing", ""), ("unprovable", "not")])
-def test_a_hang_proves_nothing(project, verdict, hangs_if):
+@pytest.mark.slow
+def test_chance_that_lasts_for_several_runs_is_still_seen(project, tmp_path):
+    (tmp_path / "state").mkdir()
+    sandbox = {"writable": (str(tmp_path / "state"),)}
+    files = CALC | {OLD: cases(double=counting(tmp_path / "state/old", (2, 4)))}  # in the first two runs with the patch
+    project(files, UNITTEST, sandbox=sandbox).expect("proven", FIX)
+    lucky = new_test(counting(tmp_path / "state/new", (1, 3, 6)), REWORDED, "import random")
+    project(CALC, UNITTEST, sandbox=sandbox).expect("flaky", lucky)
+
+
+@pytest.mark.parametrize(("verdict", "hangs_if"), [("still_failing", "=="), ("proven", "!=")])
+def test_a_hang_is_a_failure(project, verdict, hangs_if):
     calc = project(CALC, UNITTEST, timeout=4)
-    calc.expect(verdict, new_test(f"time.sleep(600 if {hangs_if} hasattr(calc, 'UNRELATED') else 0)"))
+    calc.expect(verdict, new_test(f"time.sleep(600 if calc.add(-1, 2) {hangs_if} 1 else 0)", FIXED))
 
 
 def test_an_earlier_proof_must_still_hold(project):

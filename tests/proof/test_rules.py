@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mendloop.proof import harness, paths, verdict
-from mendloop.proof.command import Command
+from mendloop.proof import harness, obstacles, paths, verdict
+from mendloop.proof.command import Command, relocated
 from mendloop.proof.commit import Commit
 from mendloop.proof.excerpt import around_failure
 from mendloop.proof.results import Result, Run
-from mendloop.proof.syntax import essence, graft_rust
+from mendloop.proof.setup.python import Python
+from mendloop.proof.syntax import essence, graft, graft_rust
 from tests.proof.projects import CALC
 
 NAMES = ("a", "b", "c")
@@ -66,6 +67,7 @@ BASE = CALC | {
         ("pytest", "conftest.py", "from calc import pytest_collection_modifyitems", True),
         ("pytest", "conftest.py", "collect_ignore = ['tests']", True),
         ("pytest", "conftest.py", "def helper(): ...", False),
+        ("pytest", "conftest.py", "import pytest_asyncio\n@pytest_asyncio.fixture\nasync def db(): ...", False),
         ("pytest", "Makefile", "test:", False),
         ("make test", "Makefile", "test:", True),
         ("make test", "GNUmakefile", "test:", True),
@@ -84,6 +86,43 @@ def test_what_steers_the_runner(project, command, path, text, steers):
     calc = project(BASE)
     base, head = Commit(calc.mirror, calc.base), Commit(calc.mirror, calc.patch({path: text}))
     assert harness.changed(base, head, [path], Command(command, base)) == ([path] if steers else [])
+
+
+def test_a_command_that_names_the_users_checkout_tests_the_tree(project):
+    calc = project(BASE)
+    base, clone = Commit(calc.mirror, calc.base), calc.path
+    for typed, meant in {
+        f"cd {clone} && pytest": "cd . && pytest",
+        f"PYTHONPATH={clone}/pkg pytest {clone}/tests/": "PYTHONPATH=./pkg pytest ./tests",
+        f"{clone}/.venv/bin/pytest {clone}-other": f"{clone}/.venv/bin/pytest {clone}-other",
+        "../env/bin/pytest": f"{clone.parent}/env/bin/pytest",
+    }.items():
+        assert relocated(typed, clone, base) == meant
+    assert Python(base, Command("sh /tmp/pytest-of-owner/run.sh", base)).named_folder is None
+
+
+def test_poetrys_test_dependencies_are_installed_without_poetry(project, monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda name: None)
+    manifest = '[tool.poetry.group.test.dependencies]\nPyYAML = "^6"\n[tool.poetry.group.docs.dependencies]\nfuro = "*"'
+    calc = project({"pyproject.toml": manifest, "poetry.lock": '[[package]]\nname = "pyyaml"\nversion = "6.0.1"'})
+    base = Commit(calc.mirror, calc.base)
+    assert Python(base, Command("pytest", base)).steps()[-1].argv[-2:] == ["pytest", "PyYAML==6.0.1"]
+
+
+def test_only_a_source_files_syntax_error_is_a_compile_error():
+    assert obstacles.is_hollow('  File "calc.py", line 3\n    def\n       ^\nSyntaxError: invalid syntax')
+    assert not obstacles.is_hollow("SyntaxError: Invalid regular expression: /(/\n    at escape (calc.js:1:9)")
+
+
+def test_a_failed_installation_names_its_remedy():
+    assert "`pnpm` is missing" in obstacles.setup_remedy("sandbox: 1: pnpm: not found")
+    assert "registry" in obstacles.setup_remedy("[6] Could not resolve host: mirror.example")
+
+
+def test_doctests_move_between_versions():
+    code = 'def f():\r\n    return 1\r\ndef g(): ">>> old"; return "é"\r\ndef h():\r\n    "Old."\r\n'
+    tests = 'def f():\n    ">>> f()"\ndef g():\n    ">>> new"\ndef h():\n    "New."\n'
+    assert graft("a.py", code, tests) == code.replace("old", "new").replace("    ret", '    ">>> f()"\n    ret')
 
 
 def test_paths():

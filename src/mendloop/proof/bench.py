@@ -7,6 +7,7 @@ only the files tell the sides apart.
 import os
 import re
 import shutil
+import time
 import uuid
 from functools import cached_property
 from pathlib import Path
@@ -59,6 +60,7 @@ class Bench:
         env |= {"CI": "true", "NO_COLOR": "1"}
         if self._shell.sandbox.problem():  # a sandbox has a temporary folder of its own
             env |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self._scratch))
+        started = time.monotonic()
         if self._toolkit.build:
             finished, log = self._call(f"{label}-build", self._toolkit.build, env, timeout)
             if finished.status != 0:
@@ -76,7 +78,8 @@ class Bench:
         if whole := _exit_status(finished, tests, focus, output):
             results[WHOLE] = whole
         narrows = bool(read) and all(runner in narrowing for runner in read)
-        return Run(results, tests is not None, focus, narrows, finished.status is None, finished.seconds, output)
+        seconds = time.monotonic() - started
+        return Run(results, tests is not None, focus, narrows, finished.status is None, seconds, output)
 
     def _call(self, label: str, line: str, env: dict[str, str], timeout: float) -> tuple[child.Finished, Path]:
         writable = (self._tree, self._scratch, self.builds)

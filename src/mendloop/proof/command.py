@@ -1,9 +1,11 @@
 """The test command: detecting one, and following it through the scripts that it calls."""
 
+import os
 import posixpath
 import re
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 from mendloop.proof.commit import Commit
 from mendloop.proof.paths import is_test, is_test_module
@@ -73,6 +75,17 @@ class Command:
             about_testing = _ABOUT_TESTING.search(path) and not is_test(path)
             if about_testing or word in _RECIPE_FILES or (typed and (word in started or path.endswith(".sh"))):
                 yield path
+
+
+def relocated(line: str, checkout: Path, base: Commit) -> str:
+    """A line as typed in the user's checkout, made to test whichever tree it runs in and not that checkout."""
+
+    def moved(match: re.Match[str]) -> str:
+        path = Path(os.path.relpath(match[0], checkout)).as_posix()
+        return path if path == "." else f"./{path}" if path in base.files or path in base.folders else match[0]
+
+    line = re.sub(r"^\.\./", lambda _: f"{checkout.parent}/", line)  # a program that lies beside the project
+    return re.sub(rf"""(?<![^\s=:"']){re.escape(str(checkout))}[^\s:;&"']*""", moved, line)
 
 
 def npm_scripts(commit: Commit, manifest: str) -> dict[str, str]:

@@ -65,5 +65,8 @@ def _settings(commit: Commit, path: str, command: Command) -> list[object]:
 
 
 def _is_hook(node: ast.stmt) -> bool:
-    fields = (getattr(part, field, None) for part in ast.walk(node) for field in ("name", "asname", "id"))
+    """A plugin that is only imported and used, as in `@pytest_asyncio.fixture`, is none."""
+    parts = [] if isinstance(node, ast.Import) else list(ast.walk(node))
+    plugins = [part.value for part in parts if isinstance(part, ast.Attribute) and part.attr == "fixture"]
+    fields = (getattr(part, field, None) for part in parts if part not in plugins for field in ("name", "asname", "id"))
     return any(isinstance(name, str) and _HOOK.fullmatch(name) for name in fields)

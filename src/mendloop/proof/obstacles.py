@@ -9,13 +9,17 @@ _MISSING = re.compile(
     r"No module named '?([\w.]+)|Cannot find (?:module|package) '([\w@][^']*)'|No package metadata was found for (\S+)"
     r"|no required module provides package ([^\s;]+)|no matching package named `([^`]+)`"
 )
-_INSTALL = "install it with `[tests] setup`"
+_INSTALL = "install it where the tests run, or with `[tests] setup`"
+_UNREACHABLE = (
+    r"Connection ?[Rr]efused|connection refused|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|[Nn]etwork is unreachable"
+    r"|Temporary failure in name resolution|Name or service not known|nodename nor servname|no such host"
+    r"|Could not resolve host"
+)
+_NO_PROGRAM = re.compile(
+    r"(?m)^\S*(?:sh|make|env|sandbox)\S*: .*?([\w.+-]+)\W*: (?:(?:command )?not found|No such file.*)$"
+)
 _REMEDIES = (
-    (
-        r"Connection ?[Rr]efused|connection refused|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|[Nn]etwork is unreachable"
-        r"|Temporary failure in name resolution|Name or service not known|nodename nor servname|no such host",
-        "a service or the network is out of reach; start it and set `[sandbox] network = true`",
-    ),
+    (_UNREACHABLE, "a service or the network is out of reach; start it and set `[sandbox] network = true`"),
     (
         r"environ\b[\s\S]*KeyError: '[A-Z][A-Z0-9_]+'|(?i:environment variable\b.*\b(not set|missing|required))",
         "an environment variable is missing; name it in `[sandbox] variables`",
@@ -25,10 +29,7 @@ _REMEDIES = (
         r"(No such file or directory|Permission denied|ENOENT.*open):? '/(home|root|Users|mnt|media|run|var/run)/",
         "they read a hidden path; name it in `[sandbox] readable`",
     ),
-    (
-        r"(?m)^\S*(sh|make|env)\S*: .*(not found|No such file or directory)$|executable file not found|Failed to spawn",
-        f"a program is missing; put it on PATH, or {_INSTALL}",
-    ),
+    (r"executable file not found|Failed to spawn", "a program is missing; put it on PATH"),
     (
         r"pytest.*error: unrecognized arguments|lookup disabled by GOPROXY|--offline was specified"
         r"|cannot open shared object file",
@@ -38,7 +39,9 @@ _REMEDIES = (
     (r"No space left on device", "the disk is full; free some space"),
 )
 _LOAD_ERROR = re.compile(
-    r"^(E\s+)?(ImportError|SyntaxError|IndentationError|ModuleNotFoundError)\b.*:|No module named |cannot import name "
+    # Code that parses JSON, patterns or expressions raises SyntaxError too, so only a source file's counts.
+    r'File ".*\.py", line \d+$|at (wrapSafe|internalCompileFunction|compileSourceTextModule) '
+    r"|^(E\s+)?(ImportError|ModuleNotFoundError)\b.*:|No module named |cannot import name "
     r"|does not have the attribute|Cannot find (module|package) '|does not provide an export named|ERR_MODULE_NOT_FOUND"
     r"|undefined reference to|^\S+:\d+:\d+: (fatal )?error|^error\[E\d+\]|\[build failed\]|error TS\d+",
     re.M,
@@ -62,7 +65,19 @@ def remedy(
             return f"`{name}` is missing; {_INSTALL}, or generate it with `[tests] build`"
     if any(path.rpartition("/")[2] in text for path in pointers):
         text = "git-lfs.github.com/spec"
-    return next((sentence for pattern, sentence in _REMEDIES if re.search(pattern, text)), None)
+    return next((sentence for pattern, sentence in _REMEDIES if re.search(pattern, text)), _no_program(text))
+
+
+def setup_remedy(text: str) -> str:
+    """What to do about an installation that failed with this text. It has the network, whatever the settings say."""
+    if re.search(_UNREACHABLE, text):
+        return "a package registry is out of reach; check the network, proxy and mirror"
+    return _no_program(text) or "give a working command in `[tests] setup`"
+
+
+def _no_program(text: str) -> str | None:
+    missing = _NO_PROGRAM.search(text)
+    return f"`{missing[1]}` is missing; put it on PATH, or install it with `[tests] setup`" if missing else None
 
 
 def is_hollow(text: str, new_files: Collection[str] = ()) -> bool:

@@ -10,8 +10,9 @@ from mendloop.git.mirror import nul_separated
 from mendloop.proof import harness
 from mendloop.proof.command import Command
 from mendloop.proof.commit import Commit, folder_of
-from mendloop.proof.paths import is_document, is_test, is_test_module
-from mendloop.proof.syntax import definitions, essence, graft_rust
+from mendloop.proof.paths import MANIFEST, is_document, is_test, is_test_module
+from mendloop.proof.results import Run
+from mendloop.proof.syntax import SOURCES, definitions, essence, graft, graft_rust
 
 # A test that alters shared state for good can hide a regression from the tests that run beside it.
 _LEAKS = re.compile(
@@ -20,22 +21,31 @@ _LEAKS = re.compile(
 )
 _ASSIGNED = re.compile(r"(?:^|;)\s*(\w+)(?:\.\w+|\[[^\]]*\])+\s*=[^=]")
 _EXITS = re.compile(r"\b(_exit|[eE]xit|quit|SystemExit)\b(\s*\(\s*(0|None)?\s*\)|\s+0\b|\s*;?\s*$)")
+_CHANCE = re.compile(r"(?i)random|\brand\b|uuid|secrets\.|getpid|\btime(\.time|_ns)|\.now\(|\bhash\(|\bthread")
+_READS = re.compile(r"\bopen\(|read_(text|bytes|to_string)|[rR]eadFile|include_str|\bgrep\b")
+_RUNS_OR_WRITES = re.compile(r"\b(exec\w*|eval|run\w*|spawn\w*|Popen|check_\w+|call|Function)\(|(?i:te?mp|write)")
+_NO_READER = re.compile(r"(^|/)\.|\.(toml|cfg|in)$|\.egg-info/")
+_DATA = (".json", ".jsonl", ".txt", ".csv", ".tsv", ".yaml", ".yml", ".xml", ".html", ".out", ".expected", ".dat")
 
 
 class Patch:
-    def __init__(self, base: Commit, head: Commit, command: Command, seen_tests: Collection[str]) -> None:
-        """`seen_tests` are the files in which the base run found tests, whatever they are called."""
+    def __init__(self, base: Commit, head: Commit, command: Command, before: Run) -> None:
+        """A file in which the base run found tests is a test, whatever it is called."""
         self.base, self.head = base, head
-        paths = sorted({path for path, _ in base.files.items() ^ head.files.items()})
-        self.paths = paths
-        self.harness = harness.changed(base, head, paths, command)
-        rest = [path for path in paths if path not in self.harness]
-        self.tests = [path for path in rest if is_test(path) or path in seen_tests]
+        found = before.results.values()
+        self._seen = {test.file for test in found if test.file and (not test.in_source or is_document(test.file))}
+        self.paths = sorted({path for path, _ in base.files.items() ^ head.files.items()})
+        self.harness = harness.changed(base, head, self.paths, command)
+        rest = [path for path in self.paths if path not in self.harness]
+        self.tests = list(filter(self._is_test, rest))
         self.code = [path for path in rest if path not in self.tests and not is_document(path)]
+        data = list(filter(self._only_tests_name, self.code))
+        if data != self.code or not self.tests:  # data alone, with a test for it, may be what the project ships
+            self.tests, self.code = [*self.tests, *data], [path for path in self.code if path not in data]
         self.new_files = [path for path in rest if path not in self.tests and path not in base.files]
-        self._seen = seen_tests
-        rust = [path for path in self.code if path.endswith(".rs") and path in base.files and path in head.files]
-        self._inline = [path for path in rust if graft_rust(base.text(path), head.text(path)) != base.text(path)]
+        kinds = (".rs", ".py") if any(test.in_source for test in found) else (".rs",)
+        edited = [path for path in self.code if path.endswith(kinds) and path in base.files and path in head.files]
+        self._inline = [path for path in edited if graft(path, base.text(path), head.text(path)) != base.text(path)]
         self.modules = frozenset([*filter(self._is_module, self.tests), *self._inline])
         """The changed files that hold tests."""
         self.support = [path for path in self.tests if path not in self.modules]
@@ -56,9 +66,29 @@ class Patch:
         """Whether the changes to tests could sway tests in files that did not change."""
         if any(path in self.base.files or path.endswith(".py") or "__mocks__" in path for path in self.support):
             return True
-        edited = [path for path in self.modules if path in self.base.files and path.endswith(".py")]
+        modules = [path for path in self.tests if path in self.modules and path.endswith((".py", ".go"))]
+        edited = [path for path in modules if path in self.base.files and path.endswith(".py")]
         imported = edited and self.base.containing(rf"^\s*(from|import) .*\b({_stems(edited)})\b", "*.py")
-        return bool(imported) or any(self._leaks(path) for path in self.modules if path.endswith((".py", ".go")))
+        return bool(imported) or any(map(self._leaks, modules))
+
+    def draws_on_chance(self) -> bool:
+        return any(map(_CHANCE.search, self._added_lines(self.modules)))
+
+    def source_readers(self) -> list[str]:
+        """The test files whose new lines look at the text of the changed code, which any edit would satisfy."""
+        sources = [path for path in self.code if path in self.base.files and path.endswith(SOURCES)]
+        if not sources:
+            return []
+        names = "|".join(re.escape(PurePosixPath(path).name) for path in sources)
+        defined = re.findall(r"\b(?:def|class) (\w+)", "".join(map(self.head.text, sources)))
+        own = rf"(\w+\.)*({'|'.join([_stems(sources), *defined])})\b"
+        inspects = rf"getsource\w*\({own}|open\({own}\.__file__|\b{own}\.(__file__\)\.read|__code__)"
+
+        def reads(text: str) -> bool:
+            opens = _READS.search(text) and re.search(rf"""\b({names})["']|grep .*\b({names})""", text)
+            return bool((opens and not _RUNS_OR_WRITES.search(text)) or re.search(inspects, text))
+
+        return [path for path in self.tests if reads("\n".join(self._added_lines([path])))]
 
     def adds_an_exit(self) -> bool:
         return any(_EXITS.search(line) for line in self._added_lines(self.code))
@@ -84,11 +114,29 @@ class Patch:
         before, after = self.base.text(path), self.head.text(path)
         if before == after or path not in self.head.files:  # only its mode changed, or it is gone
             return True
-        if path in self._inline:
+        if path in self._inline and path.endswith(".rs"):
             before, after = graft_rust(before, ""), graft_rust(after, "")
         added = definitions(after) - definitions(before) if path.endswith(".py") else set()
         unused = added if added and not self.base.containing(rf"\b({'|'.join(added)})\b") else ()
         return essence(path, before) != essence(path, after, unused)
+
+    def _only_tests_name(self, path: str) -> bool:
+        """Data outside the test folders, such as expected output, which no code reads."""
+        file = PurePosixPath(path)
+        if file.suffix not in _DATA or MANIFEST.search(path):
+            return False
+        parts = [
+            file.stem,
+            *(part for part in file.parent.parts[-1:] if f"{file.parent}/__init__.py" not in self.base.files),
+        ]
+        name, *others = (re.sub(r"\W", ".", word) for word in (file.name, *parts))
+        commit = self.base if path in self.base.files else self.head
+        naming = commit.containing(rf"""\b{name}|["'/]({"|".join(others)})["'/]""")
+        readers = [path for path in naming if not is_document(path) and not _NO_READER.search(path)]
+        return bool(readers) and all(map(self._is_test, readers))
+
+    def _is_test(self, path: str) -> bool:
+        return is_test(path) or path in self._seen
 
     def _is_module(self, path: str) -> bool:
         return is_test_module(path) or path in self._seen
@@ -99,7 +147,7 @@ class Patch:
 
     def _mix(self, onto: Commit, source: Commit, paths: list[str], inline: Collection[str]) -> str:
         tree = onto.mirror.overlay(onto.id, source.id, paths) if paths else onto.mirror.tree(onto.id)
-        grafted = {path: graft_rust(onto.text(path), source.text(path)) for path in inline}
+        grafted = {path: graft(path, onto.text(path), source.text(path)) for path in inline}
         return self._with_texts(tree, grafted) if grafted else tree
 
     def _with_texts(self, tree: str, texts: Mapping[str, str]) -> str:
@@ -107,7 +155,7 @@ class Patch:
         entries = []
         for path, text in texts.items():
             blob = mirror.text("hash-object", "-w", "--stdin", stdin=text.encode(errors="surrogateescape"))
-            entries.append(f"100644 {blob}\t{path}")
+            entries.append(f"{self.head.files[path].split()[0]} {blob}\t{path}")
         with tempfile.TemporaryDirectory() as scratch:
             index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
             mirror.run("update-index", "-z", "--index-info", stdin=nul_separated(entries), env=index)

@@ -3,6 +3,10 @@
 import re
 from pathlib import PurePosixPath
 
+MANIFEST = re.compile(
+    r"(^|/)(pyproject\.toml|setup\.(py|cfg)|[\w-]*requirements[\w/-]*\.txt|(uv|poetry|yarn|Cargo)\.lock"
+    r"|package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|go\.(mod|sum|work)|Cargo\.toml)$"
+)
 _SCRIPT = r"[cm]?[jt]sx?"
 _MODULE = re.compile(
     rf"test(s|_.*)?\.(py|{_SCRIPT})|(?!run_(all_)?tests?\.(py|sh)).*_tests?\.(py|go|rs|rb|exs|c|cc|cpp|sh)"

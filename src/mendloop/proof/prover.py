@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,15 +14,16 @@ from mendloop.process import child
 from mendloop.process.sandbox import Sandbox
 from mendloop.proof import obstacles, report, verdict
 from mendloop.proof.bench import Bench
-from mendloop.proof.command import Command, detect
+from mendloop.proof.command import Command, detect, relocated
 from mendloop.proof.commit import Commit
 from mendloop.proof.excerpt import around_failure
 from mendloop.proof.model import Attempt, Baseline, Equipment, Proof, Verdict
 from mendloop.proof.patch import Patch
+from mendloop.proof.paths import MANIFEST, is_document, is_test
 from mendloop.proof.results import WHOLE, CannotRunError, Result, Run
 from mendloop.proof.settings import TestSettings
 from mendloop.proof.setup import cache, litter
-from mendloop.proof.setup.provide import MANIFEST, provide
+from mendloop.proof.setup.provide import provide
 from mendloop.proof.setup.toolkit import Toolkit
 from mendloop.proof.shell import Shell
 from mendloop.proof.trial import Focus, Trial
@@ -97,11 +99,10 @@ class Prover:
     def _prove(self, project: _Project, head: str, must_hold: Sequence[str]) -> Attempt:
         base, settings = project.base, self._settings
         before = self._base_run(project, None)
-        seen = {test.file for test in before.results.values() if test.file and not test.in_source}
-        patch = Patch(base, Commit(self._mirror, head), project.command, seen)
+        patch = Patch(base, Commit(self._mirror, head), project.command, before)
         if not patch.paths:
             return Attempt(self._untried("not_reproduced", base.id, head, "The patch changes nothing."))
-        if not (patch.code or patch.tests or patch.harness):
+        if all(is_document(path) and not is_test(path) for path in patch.paths):
             return Attempt(self._untried("unprovable", base.id, head, "Only documents changed, so no test can tell."))
         if set(patch.paths) & {*base.submodules, *patch.head.submodules}:
             raise CannotRunError("The patch moves a submodule, which cannot be tested here; test it by hand.")
@@ -115,13 +116,12 @@ class Prover:
             harness=patch.harness,
             changed_tests=sorted({*patch.tests, *patch.modules}),
             new_files=patch.new_files,
+            source_readers=patch.source_readers(),
             changes_behaviour=patch.changes_behaviour(),
             adds_an_exit=not before.per_test and patch.adds_an_exit(),
         )
-        # What runs far longer than it did on the base is taken to hang.
-        timeout = min(settings.timeout, 120 + 5 * before.seconds)
         with self._bench(project) as bench:
-            trial = Trial(patch, evidence, lambda side, tree, focus: self._run(bench, side, tree, focus, timeout))
+            trial = Trial(patch, evidence, partial(self._run, bench))
             trial.conduct()
         notes = list(project.toolkit.notes)
         if manifests := [path for path in patch.code if MANIFEST.search(path)]:
@@ -137,6 +137,7 @@ class Prover:
             line = self._settings.command or detect(commit)
             if line is None:
                 raise CannotRunError("No test command was found; give one with --test-command or `[tests] command`.")
+            line = relocated(line, self._checkout, commit) if self._checkout else line
             self._command = command = Command(line, commit)
             toolkit = provide(self._shell, commit, command, self._settings, self._checkout)
             self._projects[base] = _Project(commit, command, toolkit)
@@ -162,7 +163,7 @@ class Prover:
                 return self._checked(project, msgspec.json.decode((entry / "run.json").read_bytes(), type=Run))
             with self._bench(project) as bench:
                 tree = self._mirror.tree(project.base.id)
-                limit = min(settings.budget, settings.timeout) if focus is None else settings.timeout
+                limit = settings.budget if focus is None else settings.timeout
                 run = self._checked(project, self._run(bench, "base", tree, focus, limit))
                 if project.toolkit.warm:
                     with suppress(OSError):  # an earlier base run has left its own
@@ -210,7 +211,7 @@ class Prover:
 
     def _run(self, bench: Bench, side: str, tree: str, focus: Focus, timeout: float) -> Run:
         self._shell.progress.tick(f"Running {_ACTIVITIES[side]}")
-        return bench.run(side, tree, focus, timeout)
+        return bench.run(side, tree, focus, min(timeout, self._settings.timeout))
 
     def _untried(self, outcome: Verdict, base: str, head: str, summary: str) -> Proof:
         return Proof(outcome, base, head, self._command.public if self._command else "", summary)

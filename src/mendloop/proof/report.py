@@ -51,7 +51,10 @@ def excerpt(evidence: Evidence, finding: Finding) -> str:
 
 def some(names: Iterable[str]) -> str:
     """A few names for a sentence."""
-    quoted = ["the test command" if name == WHOLE else "`" + _text(name).replace("`", "'") + "`" for name in names]
+    quoted = [
+        "the test command" if name == WHOLE else "`" + _text(name).replace("`", "'") + "`"
+        for name in dict.fromkeys(names)
+    ]
     return ", ".join(quoted[:3]) + (f" and {len(quoted) - 3} more" if len(quoted) > 3 else "")
 
 

@@ -9,6 +9,7 @@ _COMMENT = r"//[^\n]*|/\*.*?\*/"
 _QUOTED = r'"(?:\\.|[^"\\])*"'
 _C_TOKEN = re.compile(rf"{_QUOTED}|'(?:\\.|[^'\\\n])*'|`[^`]*`|\\.|\s*(?P<comment>(?!//go:)(?:{_COMMENT}))", re.S)
 _C_LIKE = (".c", ".h", ".cc", ".cpp", ".go", ".rs", ".java", ".js", ".mjs", ".cjs", ".ts")
+SOURCES = (*_C_LIKE, ".py")
 _RUST_TOKEN = re.compile(rf"""{_COMMENT}|\b[bc]?r(#*)".*?"\1|{_QUOTED}|'(?:\\.[^']*|[^'\\])'|[\[\](){{}};]""", re.S)
 _RUST_TEST = re.compile(r"#\[(cfg\((all\()?test\b|(\w+::)*(test|rstest|test_case)\b)")
 _RUST_MODULE = re.compile(r"\bmod\s+(\w+)\s*$")
@@ -46,6 +47,41 @@ def essence(path: str, text: str, unused: Collection[str] = ()) -> str:
                 del node.body[0]
         return ast.dump(module)
     return text
+
+
+def graft(path: str, code: str, tests: str) -> str:
+    """One version of a source file with the tests that another version holds."""
+    return graft_rust(code, tests) if path.endswith(".rs") else _graft_doctests(code, tests)
+
+
+def _graft_doctests(code: str, tests: str) -> str:
+    lines = code.encode(errors="surrogateescape").splitlines(keepends=True)
+    theirs = dict(_first_statements(parse_python(tests)))
+    for name, own in reversed(list(_first_statements(parse_python(code)))):
+        other = theirs.get(name)
+        if other and _docstring(other) and ">>>" in _docstring(other) + _docstring(own):
+            start, new = lines[own.lineno - 1][: own.col_offset], (ast.get_source_segment(tests, other) or "").encode()
+            if _docstring(own) and own.end_lineno:
+                lines[own.lineno - 1 : own.end_lineno] = [start + new + lines[own.end_lineno - 1][own.end_col_offset :]]
+            elif not start.strip() and not getattr(own, "decorator_list", ()):
+                lines.insert(own.lineno - 1, start + new + b"\n")
+    return b"".join(lines).decode(errors="surrogateescape")
+
+
+def _first_statements(node: ast.AST | None, name: str = "") -> Iterator[tuple[str, ast.stmt]]:
+    """The places of docstrings, in order and by their owners' names."""
+    if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) and node.body:
+        yield name, node.body[0]
+        for child in node.body:
+            decorators = "".join(map(ast.dump, getattr(child, "decorator_list", ())))  # tells a getter from its setter
+            yield from _first_statements(child, f"{name}.{getattr(child, 'name', '')}{decorators}")
+
+
+def _docstring(statement: ast.stmt) -> str:
+    match statement:
+        case ast.Expr(ast.Constant(str(text))):
+            return text
+    return ""
 
 
 def graft_rust(code: str, tests: str) -> str:

@@ -11,8 +11,8 @@ Focus = frozenset[str] | None
 
 
 class Trial:
-    def __init__(self, patch: Patch, evidence: Evidence, run: Callable[[str, str, Focus], Run]) -> None:
-        """`run` takes a label, a tree and a focus. The results gather in `evidence`."""
+    def __init__(self, patch: Patch, evidence: Evidence, run: Callable[[str, str, Focus, float], Run]) -> None:
+        """`run` takes a label, a tree, a focus and a time limit. The results gather in `evidence`."""
         self._patch, self._evidence, self._run = patch, evidence, run
         self._base = evidence.bases[0]
         self._wide = self._base.focus
@@ -24,14 +24,13 @@ class Trial:
         evidence = self._evidence
         focus = self._narrowed(self._patch.modules & self._patch.head.files.keys())
         if focus != frozenset():
-            self._add("red", focus)
-            self._add("green", focus)
-            if any(test.name not in self._base.results for test in evidence.greens[0].failures):
+            for _ in range(2 * evidence.repeats if self._base.narrows and self._patch.draws_on_chance() else 1):
+                self._add("red", focus)
                 self._add("green", focus)
-                if focus != self._wide and verdict.still_failing(evidence):
+            if any(map(self._is_new, evidence.greens[0].failures)):
+                self._add("green", focus)
+                if focus != self._wide and any(map(self._is_new, verdict.still_failing(evidence))):
                     return
-        if self._hangs():
-            return
         if focus != self._wide:
             self._add("green", self._wide)
         self._find_red()
@@ -47,7 +46,7 @@ class Trial:
         turned = [test for test in passed if test.outcome == "passed" and test.name != WHOLE]
         turned = [test for test in turned if test.name not in before or before[test.name].outcome != "passed"]
         unseen = [test for test in turned if not verdict.settled(reds, test)]
-        if unseen and not any(test.outcome == "broken" and test.name not in before for test in self._red_failures()):
+        if unseen and not any(test.outcome == "broken" and self._is_new(test) for test in self._red_failures()):
             self._add("red", self._around(unseen))
         if self._patch.support and not self._red_failures() and all(run.focus != self._wide for run in reds):
             self._add("red", self._wide)
@@ -72,12 +71,16 @@ class Trial:
     def _rerun_doubts(self, side: str) -> None:
         """Before the patch is blamed for a test, that test runs again on both sides."""
         evidence = self._evidence
-        doubts = verdict.regressions(evidence) if side == "green" else verdict.weakened(evidence)
+        in_doubt = verdict.regressions if side == "green" else verdict.weakened
+        doubts = in_doubt(evidence)
+        focus = self._around(doubts)
+        for _ in range(1 if focus == self._wide else evidence.repeats):
+            if doubts:
+                self._add("base", focus)
+                self._add(side, focus)
+                doubts = in_doubt(evidence)
         if not doubts:
             return
-        focus = self._around(doubts)
-        self._add("base", focus)
-        self._add(side, focus)
         before, after = evidence.bases[-1], self._runs[side][-1]
         first = self._base
         confirmed = all(before.outcome(t) == first.outcome(t) and after.outcome(t) != "passed" for t in doubts)
@@ -94,19 +97,24 @@ class Trial:
     def _narrowed(self, files: Iterable[str]) -> Focus:
         return frozenset(files) if self._base.narrows else self._wide
 
+    def _is_new(self, test: Result) -> bool:
+        return test.name not in self._base.results
+
     def _red_failures(self) -> list[Result]:
         return [test for run in self._evidence.reds for test in run.failures]
 
-    def _hangs(self) -> bool:
-        return any(run.timed_out for run in (*self._evidence.reds, *self._evidence.greens, *self._evidence.olds))
-
     def _add(self, side: str, focus: Focus) -> None:
-        # After a hang, only the first green run can still tell anything.
-        if self._hangs() and self._evidence.greens:
-            return
+        if any(run.timed_out for run in (*self._evidence.greens, *self._evidence.olds)):
+            return  # the verdict is settled
         if side not in self._trees:
             patch = self._patch
             makers = {"red": patch.red, "green": patch.green, "old": patch.old}
             self._trees[side] = makers[side]() if side in makers else patch.base.mirror.tree(patch.base.id)
         self.full_runs += focus is None
-        self._runs[side].append(self._run(side, self._trees[side], focus))
+        self._runs[side].append(self._run(side, self._trees[side], focus, self._patience(side)))
+
+    def _patience(self, side: str) -> float:
+        """What runs far longer than on the base is taken to hang. A test that hangs without the patch is red."""
+        if side == "red" and self._evidence.greens and any(run.timed_out for run in self._evidence.reds):
+            return 10 + 5 * self._evidence.greens[0].seconds
+        return 120 + 5 * self._base.seconds

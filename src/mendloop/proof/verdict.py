@@ -26,6 +26,7 @@ class Evidence(Struct):
     """Runner settings that the patch changed."""
     changed_tests: Sequence[str] = ()
     new_files: Sequence[str] = ()
+    source_readers: Sequence[str] = ()
     changes_behaviour: bool = True
     adds_an_exit: bool = False
 
@@ -58,19 +59,23 @@ def judge(evidence: Evidence) -> Finding:
 
 
 def _judge_red(evidence: Evidence) -> Finding:
-    if any(run.timed_out for run in evidence.reds):
-        return Finding("unprovable", "Without the patch the tests never ended; the test needs a time limit of its own.")
     turned = fail_to_pass(evidence)
     if lost := sorted(set(evidence.must_hold) - {test.name for test in turned}):
         reason = "Unlike before, {} did not fail without the patch and pass with it."
         return Finding("not_reproduced", reason, [Result(name, "passed") for name in lost])
     if not turned:
+        if any(run.timed_out for run in evidence.reds):
+            return Finding(
+                "unprovable", "Without the patch the tests never ended; the test needs a time limit of its own."
+            )
         if hollow := [test for test in _failures(evidence.reds) if _fixed_but_hollow(evidence, test)]:
             reason = "Without the patch, {} failed only on an import, a compile error or a missing file."
             return Finding("unprovable", reason, hollow)
         return Finding("not_reproduced", "No test fails without the patch and passes with it.")
     if not evidence.changes_behaviour:
         return Finding("unprovable", "No old code changed; only documents, comments or additions make {} pass.", turned)
+    if evidence.source_readers and all(test.file in ("", *evidence.source_readers) for test in turned):
+        return Finding("unprovable", "The file of {} reads the changed code's text; test only what it does.", turned)
     if evidence.adds_an_exit and turned[0].name == WHOLE:
         return Finding("unprovable", "The patch adds an exit with status 0, and only the exit status can be seen.")
     return Finding("proven", "mendloop saw {} fail without the patch and pass with it.", turned)
@@ -163,7 +168,7 @@ def lost(evidence: Evidence, runs: Sequence[Run]) -> list[Result]:
         and "passed" not in now
         and (test.name != WHOLE or now != {"missing"})
         and settled(evidence.bases, test) == {"passed"}
-        and not evidence.excuses(test)
+        and not (evidence.excuses(test) or _by_chance(runs, test) or _by_chance(evidence.bases, test))
     ]
 
 
@@ -182,6 +187,12 @@ def is_excused(test: Result, patterns: Iterable[str]) -> bool:
 
 def _fails_steadily(runs: Sequence[Run], test: Result) -> bool:
     return settled(runs, test) <= _BAD and "passed" not in _outcomes(runs, test)
+
+
+def _by_chance(runs: Sequence[Run], test: Result) -> bool:
+    """Whether the very same run, repeated, both passed and failed it."""
+    seen = {(run.focus, run.outcome(test)) for run in runs}
+    return any(outcome == "passed" and (focus, "failed") in seen for focus, outcome in seen)
 
 
 def _width(run: Run) -> float:

@@ -53,7 +53,9 @@ def _identify(test: Any) -> tuple[str, str]:
         stem = test._testMethodName.replace(".", os.sep)
         paths = (os.path.join(folder, stem + ending) for folder in sys.path for ending in (".py", "/__init__.py"))
         return test._testMethodName, next((shared.relative(path) for path in paths if os.path.isfile(path)), "")
-    path = None if home.startswith(("unittest", "doctest")) else getattr(sys.modules.get(home), "__file__", None)
+    if hasattr(test, "_dt_test"):
+        return test.id(), shared.relative(test._dt_test.filename)
+    path = None if home.startswith("unittest") else getattr(sys.modules.get(home), "__file__", None)
     file = shared.relative(path) if path else ""
     return (file + test.id()[len(home) :] if home == "__main__" else test.id()), file
 
@@ -63,11 +65,11 @@ def _listen(result: Any, report: Any) -> Any:
         name, file = _identify(test)
         detail = "".join(traceback.format_exception(*error)) if outcome == "failed" and error else ""
         unloaded = outcome == "failed" and type(test).__module__ == "unittest.loader"
-        report.ended(name, "broken" if unloaded else outcome, file, detail)
+        report.ended(name, "broken" if unloaded else outcome, file, detail, hasattr(test, "_dt_test"))
 
     def hear(method: str, test: Any, *details: Any) -> None:
         if method == "startTest":
-            report.began(*_identify(test), False)
+            report.began(*_identify(test), hasattr(test, "_dt_test"))
         elif method == "addSubTest":
             if details[1]:
                 ended(test, "failed", details[1])

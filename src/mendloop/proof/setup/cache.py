@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,18 +9,13 @@ import msgspec
 
 from mendloop.kernel import files, locks
 from mendloop.kernel.home import Home, digest
-from mendloop.process import child, variables
+from mendloop.process import child, indexes
 from mendloop.process.sandbox import named_paths
+from mendloop.proof import obstacles
 from mendloop.proof.commit import Commit
 from mendloop.proof.results import CannotRunError
 from mendloop.proof.setup import litter
 from mendloop.proof.shell import Shell
-
-# How installers find a mirror. Only set-up gets these, and it runs no code of the agent's.
-_INSTALLER = re.compile(
-    r"PIP_(\w*INDEX\w*|FIND_LINKS|CERT|TRUSTED_HOST)|UV_(\w*INDEX\w*|FIND_LINKS|NATIVE_TLS)"
-    r"|(?i:npm_config_registry)|GO(PROXY|PRIVATE|NOSUMDB|SUMDB)"
-)
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -57,7 +51,13 @@ def installed(shell: Shell, base: Commit, steps: Sequence[Step], key: object, ti
 
 def stores(tree: Path) -> dict[str, str]:
     """Where the toolchains keep what they download for an installed tree."""
-    names = {"GOMODCACHE": "go", "CARGO_HOME": "cargo", "UV_PYTHON_INSTALL_DIR": "python", "COREPACK_HOME": "corepack"}
+    names = {
+        "GOMODCACHE": "go",
+        "CARGO_HOME": "cargo",
+        "UV_PYTHON_INSTALL_DIR": "python",
+        "COREPACK_HOME": "corepack",
+        "PNPM_HOME": "pnpm",
+    }
     return {variable: str(tree.parent / name) for variable, name in names.items()}
 
 
@@ -66,18 +66,22 @@ def programs(venv: Path) -> Path:
 
 
 def _take(shell: Shell, step: Step, tree: Path, timeout: float) -> bool:
-    mirrors = variables.matching(_INSTALLER)
+    mirrors = indexes.configured()  # only set-up gets these, and it runs no code of the agent's
+    if mirrors.cargo_config:
+        (home := Path(stores(tree)["CARGO_HOME"])).mkdir(exist_ok=True)
+        files.write_whole(home / "config.toml", mirrors.cargo_config.encode())
     venv = tree / ".venv"
     path = os.pathsep.join([str(programs(venv)), shell.sandbox.environment()["PATH"]])
-    env = mirrors | stores(tree) | {"PATH": path, "CI": "true", "UV_PROJECT_ENVIRONMENT": str(venv)}
+    env = mirrors.env | stores(tree) | {"PATH": path, "CI": "true", "UV_PROJECT_ENVIRONMENT": str(venv)}
     env |= {"UV_LINK_MODE": "copy", **({"VIRTUAL_ENV": str(venv)} if venv.exists() else {})}
-    readable = [*variables.files_named(mirrors.values()), *named_paths(" ".join(step.argv))]
+    readable = [*mirrors.readable, *named_paths(" ".join(step.argv))]
     cwd, writable = tree / step.folder, [tree.parent]
     finished, log = shell.call(
         "setup", step.argv, cwd=cwd, env=env, timeout=timeout, writable=writable, readable=readable, network=True
     )
     if finished.status != 0 and not step.optional:
+        output = child.tail(log)
         how = "ran out of time" if finished.status is None else "failed"
-        message = f"Installing the dependencies {how} (see {log.name}); give a working command in `[tests] setup`."
-        raise CannotRunError(message, child.tail(log))
+        advice = obstacles.setup_remedy(output)
+        raise CannotRunError(f"Installing the dependencies {how} (see {log.name}); {advice}.", output)
     return finished.status == 0

@@ -1,7 +1,6 @@
 """Deciding where a project's dependencies come from: the settings, the user's checkout, PATH, or a lock file."""
 
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from mendloop.process import child
 from mendloop.process.sandbox import named_paths
 from mendloop.proof.command import Command, python_program
 from mendloop.proof.commit import Commit, folder_of
+from mendloop.proof.paths import MANIFEST
 from mendloop.proof.runners.base import PROBES
 from mendloop.proof.settings import TestSettings
 from mendloop.proof.setup import cache, litter, node
@@ -18,11 +18,13 @@ from mendloop.proof.setup.python import INVENTORY, Python
 from mendloop.proof.setup.toolkit import Toolkit
 from mendloop.proof.shell import Shell
 
-MANIFEST = re.compile(
-    r"(^|/)(pyproject\.toml|setup\.(py|cfg)|[\w-]*requirements[\w/-]*\.txt|(uv|poetry|yarn|Cargo)\.lock"
-    r"|package(-lock)?\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml|go\.(mod|sum|work)|Cargo\.toml)$"
-)
-_OFFLINE = {"UV_NO_SYNC": "1", "npm_config_update_notifier": "false", "GOPROXY": "off", "CARGO_NET_OFFLINE": "true"}
+_OFFLINE = {
+    "UV_NO_SYNC": "1",
+    "npm_config_update_notifier": "false",
+    "pnpm_config_verify_deps_before_run": "false",
+    "GOPROXY": "off",
+    "CARGO_NET_OFFLINE": "true",
+}
 
 
 def provide(shell: Shell, base: Commit, command: Command, settings: TestSettings, checkout: Path | None) -> Toolkit:
@@ -135,9 +137,9 @@ class _Provider:
 
     def _borrow_versions(self) -> None:
         """Installing a project often writes its version into a file that the repository ignores."""
-        for root in self._toolkit.roots if self._checkout else ():
-            for file in Path(self._checkout or "", root).glob("*/_version.py"):
-                self._toolkit.carried[f"{root}/{file.parent.name}/{file.name}".removeprefix("./")] = file
+        for path in self._python.version_files() if self._checkout else ():
+            if (file := Path(self._checkout or "", path)).is_file() and file.resolve() == file:
+                self._toolkit.carried[path] = file
 
     def _venvs(self, donor: Path) -> list[Path]:
         places = (donor / folder / name for folder in (self._command.folder, ".") for name in (".venv", "venv"))

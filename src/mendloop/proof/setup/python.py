@@ -22,6 +22,9 @@ INVENTORY = (
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _FOR_TESTS = ("test", "tests", "testing")
 _PROGRAM = r"python[\d.]*|py\.?test|coverage|uv|poetry|tox|nox"
+_NAMED = re.compile(
+    r"""(?<![^\s"'])((?:/|~/|[A-Za-z]:\\)[^\s"']*)[/\\](?:python[\d.]*|py\.?test|coverage)(?:\.exe)?(?![^\s"'])"""
+)
 _UNKNOWN = "?"  # a need that only installing the project can meet
 _ONLY_BY_INSTALLING = re.compile(
     r"install_requires\s*=\s*(?!\[\s*\])[\[\w]|\[tool\.poetry\.dependencies\]|setuptools[-_]scm|hatch-vcs"
@@ -36,7 +39,7 @@ class Python:
         self._folder = folder_of(command.nearest(*_MANIFESTS, "requirements.txt") or ".")
         self._pyproject, self._setup_py, self._setup_cfg = (self._path(name) for name in _MANIFESTS)
         self.is_used = command.mentions(_PROGRAM) or any(path.endswith(".py") for path in command.files)
-        named = re.search(r"""(?<![^\s"'])((?:/|~/|[A-Za-z]:\\)[^\s"']*)[/\\](?:python|pytest)[\w.]*""", command.line)
+        named = _NAMED.search(command.line)
         self.named_folder = Path(named[1]).expanduser() if named else None
         """Where the interpreter is, if the command says."""
 
@@ -61,6 +64,12 @@ class Python:
             return None
         script = "setup.py" if self._setup_py in self._base.files else '-c "import setuptools; setuptools.setup()"'
         return f'cd "{self._folder}" && {python_program()} {script} build_ext --inplace --force'
+
+    def version_files(self) -> list[str]:
+        """Where a build writes the version that it takes from git."""
+        text = self._base.text(self._pyproject) + self._base.text(self._setup_py)
+        named = re.findall(r"""(?:write_to|version[-_]file)["']?\s*[=:]\s*["']([\w/-]+\.py)""", text)
+        return [self._path(name) for name in named]
 
     def can_start_in(self, inventory: Collection[str]) -> bool:
         return all(_is_met(need, inventory) for need in self._tools())
@@ -88,7 +97,7 @@ class Python:
             extras = self._chosen(self._table("project", "optional-dependencies")) or [*_FOR_TESTS]
             tools += ["-e", f".[{','.join(extras)}]"] if is_package else []
             tools += [f"-r{posixpath.relpath(path, self._folder)}" for path in self._requirement_files()]
-            tools += self._grouped()
+            tools += [*self._grouped(), *self._for_poetry()]
             steps = [self.new_venv()]
         return [*steps, Step([*install, *tools], self._folder)] if tools else steps
 
@@ -118,6 +127,17 @@ class Python:
     def _grouped(self) -> list[str]:
         groups = self._table("dependency-groups")
         return [need for name in self._chosen(groups) for need in groups[name] if isinstance(need, str)]
+
+    def _for_poetry(self) -> Iterator[str]:
+        """What Poetry would install for the tests, at the versions in its lock file."""
+        named = self._table("tool", "poetry", "group")
+        groups: list[tuple[str, ...]] = [("group", name, "dependencies") for name in self._chosen(named)]
+        locked = self._base.value(self._path("poetry.lock"), "package") or ()
+        for need in (
+            need for keys in groups or [("dev-dependencies",)] for need in self._table("tool", "poetry", *keys)
+        ):
+            versions = [package["version"] for package in locked if _name(package["name"]) == _name(need)]
+            yield f"{need}=={versions[0]}" if len(versions) == 1 else need
 
     def _requirement_files(self) -> list[str]:
         forms = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
