@@ -33,7 +33,7 @@ def contents(repo: Repo, names: Sequence[str]) -> dict[str, bytes]:
 
 def files(repo: Repo, revision: str, paths: Sequence[str]) -> dict[str, bytes]:
     # git would resolve `./x` against its working folder, and stop altogether at `../x`.
-    plain = [path for path in paths if not {"", ".", ".."} & set(path.split("/"))]
+    plain = [path for path in dict.fromkeys(paths) if not {"", ".", ".."} & set(path.split("/"))]
     found = contents(repo, [f"{revision}:{path}" for path in plain])
     return {name.split(":", 1)[1]: content for name, content in found.items()}
 

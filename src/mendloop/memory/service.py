@@ -54,10 +54,18 @@ def open_memory(
     return Memory(Scope(store, chosen, goal, subject, repo, identity, problem)) if chosen.enabled else None
 
 
+def open_for_clone(
+    store: Store, slug: str, goal: str, subject: str, clone: Repo, provider_json: str | None
+) -> "Memory | None":
+    """For a command that is run in a clone, whose `origin` says which repository it is."""
+    identity = clone.attempt("config", "remote.origin.url").stdout.decode(errors="replace").strip() or None
+    memory = open_memory(store, Settings.load(store.home, slug), goal, subject, clone, identity, provider_json)
+    return memory and Memory(memory.scope, shares_time=False)
+
+
 class Memory:
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-        self.shares_time = True
+    def __init__(self, scope: Scope, shares_time: bool = True) -> None:
+        self.scope, self.shares_time = scope, shares_time
         """All calls for a case share one time-out. A command that a person repeats has a whole one each time."""
 
     def recall(self, moment: Moment, query: str, revision: str) -> Recall:
@@ -111,16 +119,9 @@ class Memory:
         cards = [card for card in of_repository(scope.store, scope.repository) if card.guides]
 
         def look() -> Recall:
-            hits: dict[str, Hit] = {}
-            stale = 0
-            for claim in dict.fromkeys(provider.search(query, commit, cards, deadline)):
-                if sum(hit.kind == claim.kind for hit in hits.values()) == scope.settings.max_results:
-                    continue
-                if hit := confirm(scope.repo, commit, claim, cards, query):
-                    hits.setdefault(hit.id, hit)
-                else:
-                    stale += 1
-            return Recall(hits=list(hits.values()), retrieved=len(hits) + stale, confirmed=len(hits), stale=stale)
+            claims = provider.search(query, commit, cards, deadline)
+            hits, stale = confirm(scope.repo, commit, claims, cards, query, scope.settings.max_results)
+            return Recall(hits=hits, retrieved=len(hits) + stale, confirmed=len(hits), stale=stale)
 
         with self._time() as deadline:
             return within(deadline, look)

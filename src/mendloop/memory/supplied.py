@@ -14,6 +14,8 @@ from mendloop.memory.base import Claim, Hit
 from mendloop.memory.cards import CARDS, Lesson
 from mendloop.memory.confirm import confirm
 
+NO_CHECKOUT = service.Recall("checkout_unavailable", "Memory counts only once a clone confirms it; add --repo-path.")
+
 
 class _Result(Struct, frozen=True):
     memory_ref: str
@@ -62,7 +64,9 @@ def read_result(
     read = read_json(argument, _Read, "--repository-memory-json")
     results = read.results if read.status == "completed" else []
     commit = repo.resolve(revision) if repo else None
-    checked = [(result, _confirm(store, repo, commit, result) if repo and commit else None) for result in results]
+    if not (repo and commit):  # What could not be checked is not known to be stale.
+        return NO_CHECKOUT if results else service.Recall(read.status)
+    checked = [(result, _confirm(store, repo, commit, result)) for result in results]
     hits = {hit.id: hit for _, hit in checked if hit}
     stale = sum(hit is None for _, hit in checked)
     recall = service.Recall(read.status, "", list(hits.values()), len(hits) + stale, len(hits), stale)
@@ -80,10 +84,13 @@ def _confirm(store: Store, repo: Repo, commit: str, result: _Result) -> Hit | No
     if result.verification_status != "confirmed":
         return None
     if card := CARDS.get(store, result.memory_ref.rpartition("/")[2].removesuffix(".md")):
-        return confirm(repo, commit, Claim("card", card.id), [card], "")
-    path, seen = result.verification_reference or "", repo.resolve(result.verification_revision or "")
-    copy = checkout.files(repo, seen, [path]).get(path, b"") if seen else b""
-    return confirm(repo, commit, Claim("file", path, checkout.text(copy)), [], result.summary)
+        claim = Claim("card", card.id)
+    else:
+        path, seen = result.verification_reference or "", repo.resolve(result.verification_revision or "")
+        copy = checkout.files(repo, seen, [path]).get(path, b"") if seen else b""
+        claim = Claim("file", path, checkout.text(copy))
+    hits, _ = confirm(repo, commit, [claim], [card] if card else [], result.summary)
+    return hits[0] if hits else None
 
 
 def lesson(reusable_knowledge: dict[str, Any]) -> Lesson:

@@ -8,13 +8,16 @@ import msgspec
 from mendloop.cli.output import Answer, Command
 from mendloop.cli.work import chosen_goal, fields_text
 from mendloop.kernel.errors import UsageError
-from mendloop.kernel.settings import Settings
 from mendloop.kernel.store import Store
 
 
 @click.command(cls=Command)
 @click.option(
-    "--repo-path", type=click.Path(exists=True, file_okay=False, path_type=Path), default=".", help="A clone."
+    "--repo-path",
+    "--project",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default=".",
+    help="A clone.",
 )
 @click.option("--repository-ref", metavar="REF", help="The commit to index. For a rolling server, the default branch.")
 @click.option("--repository-memory-provider-json", "provider_json", metavar="JSON", help="In place of `[memory]`.")
@@ -27,11 +30,9 @@ def command(
     from mendloop.git.repo import Repo
     from mendloop.memory import service, sync
 
-    store, repo = Store.open(), Repo(repo_path)
+    store = Store.open()
     goal = chosen_goal(store, goal_id, str(repo_path))
-    identity = repo.attempt("config", "remote.origin.url").stdout.decode(errors="replace").strip() or None
-    settings = Settings.load(store.home, goal.repo or goal.id)
-    memory = service.open_memory(store, settings, goal.id, goal.id, repo, identity, provider_json)
+    memory = service.open_for_clone(store, goal.repo or goal.id, goal.id, goal.id, Repo(repo_path), provider_json)
     if memory is None:
         raise UsageError(f"Memory is off; set `enabled = true` under [memory] in {store.home.settings}.")
     result = sync.sync(memory.scope, repository_ref, execute)
