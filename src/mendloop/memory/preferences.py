@@ -69,6 +69,15 @@ class Config(Struct, frozen=True):
         return next((route for route in self.surfaces if route.surface_id == surface), None)
 
 
+class _Hook(Struct, frozen=True, forbid_unknown_fields=True):
+    """A file that switches on one recall. Its `provider` is never run: preferences are in the store."""
+
+    enabled: bool = True
+    surfaces: dict[str, dict[str, Any]] | list[str] = []
+    provider: Any = None
+    schema_version: str = ""
+
+
 class Experiment(Struct, frozen=True):
     config: Config
     agents: tuple[str, ...]
@@ -134,14 +143,25 @@ def experiment(store: Store, goal: str) -> Experiment | None:
 
 
 def recall(store: Store, goal: str, agent: str, surface: Surface) -> Recalled:
-    """One read of each corpus at most, and no write."""
     config = config_for(store, goal, agent)
     route = config.route(surface) if config and config.automation.automatic_recall else None
-    if not (config and route):
+    return _read(store, goal, agent, surface, route, config.preferences) if config and route else Recalled("off")
+
+
+def recall_by_file(store: Store, goal: str, agent: str, surface: Surface, config_json: str) -> Recalled:
+    """The file, in place of the agent's switch, says whether the surface is on."""
+    hook, known = read_json(config_json, _Hook, "--config"), experiment(store, goal)
+    if not (hook.enabled and surface in hook.surfaces):
         return Recalled("off")
+    config = known.config if known else Config(Automation(), ())
+    return _read(store, goal, agent, surface, config.route(surface) or Route(surface), config.preferences)
+
+
+def _read(store: Store, goal: str, agent: str, surface: Surface, route: Route, written: Sequence[Stated]) -> Recalled:
+    """One read of each corpus at most, and no write."""
     corpora = list(dict.fromkeys(route.corpus_ids))
     for count, corpus in enumerate(corpora, 1):
-        stated = [one for one in config.preferences if (one.surface_id, one.corpus_id) == (surface, corpus)]
+        stated = [one for one in written if (one.surface_id, one.corpus_id) == (surface, corpus)]
         heard = _HEARD.get(store, _key(goal, corpus, surface)) or []
         preference, conflict = _settle(stated, heard)
         if preference != Preference():
