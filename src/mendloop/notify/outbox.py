@@ -38,7 +38,7 @@ class Queued(Struct, frozen=True, kw_only=True):
     message: str
     """Its digest among the blobs."""
     expires_at: float
-    retry_at: float = 0
+    retry_at: float = 0.0
     failures: int = 0
     problem: str = ""
 
@@ -171,10 +171,13 @@ def _route(store: Store, settings: Settings, item: Queued) -> Route:
 
 
 def _send(store: Store, sink: Sink, item: Queued, route: Route) -> Delivery:
+    claimed = replace(item, retry_at=time.time() + CLAIM_SECONDS)
+
     def claim() -> None:
-        if QUEUE.get(store, item.receipt) != item:
+        """The door asks twice where it first looks for the message."""
+        if QUEUE.get(store, item.receipt) not in (item, claimed):
             raise StaleError("Another process has sent or withdrawn this message.")
-        QUEUE.put(store, item.receipt, replace(item, retry_at=time.time() + CLAIM_SECONDS), item.goal)
+        QUEUE.put(store, item.receipt, claimed, item.goal)
 
     grants.require(store, item.goal, item.subject, ["notify"])
     message = blobs.get(store, item.receipt, item.message, Message)
