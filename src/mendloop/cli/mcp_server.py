@@ -17,26 +17,11 @@ from mendloop.kernel.errors import MendloopError
 
 # None of these grants, or decides a gate.
 TOOLS = (
-    *(
-        "start-goal",
-        "step start",
-        "step submit",
-        "step next",
-        "step release",
-        "status",
-        "show",
-        "relay next",
-        "relay report",
-    ),
-    *("quota should-run", "todo add", "todo list", "todo claim", "todo complete", "configure-goal", "refresh-state"),
-    *("issue-fix workflow-plan", "issue-fix feasibility", "issue-fix caller-repo-branch", "issue-fix pr-lifecycle"),
-    *(
-        "issue-fix outcome",
-        "issue-fix promote-discovered-issue",
-        "issue-fix reviewer-plan",
-        "issue-fix reviewer-request",
-    ),
-    "canary premerge",
+    *("start-goal", "step start", "step submit", "step next", "step release", "relay next", "relay report"),
+    *("status", "show", "quota should-run", "todo add", "todo list", "todo claim", "todo complete"),
+    *(f"issue-fix {name}" for name in ("workflow-plan", "feasibility", "caller-repo-branch", "pr-lifecycle")),
+    *(f"issue-fix {name}" for name in ("outcome", "promote-discovered-issue", "reviewer-plan", "reviewer-request")),
+    *("configure-goal", "refresh-state", "canary premerge"),
 )
 _INSTRUCTIONS = (
     "To fix an issue, call step_start with its URL. Each answer's `do` says what to do, and its `next` names a "
@@ -73,8 +58,8 @@ async def serve() -> None:
     server: Server[Any] = Server(
         "mendloop", instructions=_INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
     )
-    async with stdio_server() as streams:
-        await server.run(*streams, server.create_initialization_options())
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 def parameters_of(command: click.Command) -> dict[str, click.Parameter]:

@@ -165,7 +165,7 @@ def _directions(store: Store, case: Case, agent: str, progress: Progress) -> Dir
     )
     if case.gate:
         found.gate = Question(case.gate, words.clip(gates.get(store, case.gate).question, 700))
-        how = f"They can see it and decide with `mendloop show {shlex.quote(case.id)}` in their own terminal."
+        how = f"They can see it and decide with `{words.command('show', case.id)}` in their own terminal."
         found.do = f"Stop, and tell the user that gate {case.gate} needs them: {found.gate.question} {how}"
     elif case.awaits == "turn" and case.turn:
         found.turn, found.next = case.turn.number, _command(agent, "submit", case.id, "--turn", str(case.turn.number))
@@ -215,4 +215,4 @@ def _host(agent: str) -> str:
 
 
 def _command(agent: str, *arguments: str) -> str:
-    return shlex.join(["mendloop", "step", *arguments, *([] if agent == DEFAULT_AGENT else ["--agent-id", agent])])
+    return words.command("step", *arguments, *([] if agent == DEFAULT_AGENT else ["--agent-id", agent]))

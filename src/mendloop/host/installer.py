@@ -14,19 +14,12 @@ from mendloop.kernel.errors import UsageError
 from mendloop.kernel.home import Home
 from mendloop.kernel.inputs import read_text
 
-# Each of these can grant, decide a gate, name a test command or print the board's token. `--format` could precede any.
+# Each can grant, decide a gate, name a test command, print the board's token or choose where data goes.
 FOR_PEOPLE = (
     *("approve", "answer", "grant", "fix", "run", "worker", "init", "resume", "board", "db", "login", "install"),
-    *(
-        "relay init",
-        "relay run",
-        "relay start",
-        "relay install",
-        "relay resume",
-        "relay stop",
-        "relay hook",
-        "--format",
-    ),
+    *(f"relay {name}" for name in ("init", "run", "start", "install", "resume", "stop", "hook")),
+    *("lark-inbox collector-install", "lark-kanban setup", "explore feishu-visual-configure"),
+    "--format",  # It could precede any of them.
 )
 _FOR_HOSTS = ("step", "status", "show", "relay next", "relay report")
 

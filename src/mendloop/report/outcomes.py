@@ -12,7 +12,7 @@ from mendloop.forges.model import RepoRef
 from mendloop.kernel import goals
 from mendloop.kernel.store import Store
 from mendloop.proof.paths import is_test
-from mendloop.report.supplied import ISSUES, PROVEN, PULLS, Delivery, IssueRow, PullRow, pull_url
+from mendloop.report.supplied import ISSUES, PROVEN, PULLS, Delivery, IssueRow, PullRow
 
 Validation = Literal["passed", "failed", "partial", "not_run", "unverified", "declared", "unknown"]
 
@@ -48,12 +48,14 @@ class Outcome(Struct, kw_only=True, gc=False):
     """`passed` only where mendloop has a proof."""
     checks: str = "unknown"
     review: str = "unknown"
+    mergeability: Literal["ready", "stale", "draft", "unknown"] = "unknown"
     result: str | None = None
     """The stage in which it ended."""
     changed_files: tuple[str, ...] = ()
     commit: str | None = None
     revision: str | None = None
     """The commit at which the repository was read."""
+    context_fingerprint: str | None = None
     outputs: tuple[str, ...] = ()
     risks: tuple[str, ...] = ()
     next_action: str = ""
@@ -199,6 +201,7 @@ def _from_case(case: _Case) -> Outcome:
     if pull:
         card.pull, card.pull_url, card.pull_opened_at = pull.number, pull.url, pull.opened_at
         card.checks, card.commit = pull.ci, pull.merge_commit or pull.head
+        card.mergeability = "ready" if pull.ready and case.stage == "monitoring" else "unknown"
         corrected = case.task and case.task.kind == "feedback"
         card.review = "approved" if pull.ready else "changes_requested" if corrected else "unknown"
     return _complete(card, grounded=verdict == "proven")
@@ -238,7 +241,8 @@ def _from_discovery(found: Discovery) -> Outcome:
 
 
 def _add_issue(card: Outcome, row: IssueRow) -> None:
-    card.revision = row.context.revision if row.context else None
+    if row.context:
+        card.revision, card.context_fingerprint = row.context.revision, row.context.fingerprint
     if said := row.feasibility:
         card.route, card.reproduction = said.route, said.reproduction_status or "unknown"
         card.validation = "declared" if said.validation_label else "unknown"
@@ -249,10 +253,12 @@ def _add_issue(card: Outcome, row: IssueRow) -> None:
 
 def _add_pull(card: Outcome, row: PullRow) -> None:
     facts, decision = row.facts, lifecycle.decide(row.facts)
-    card.pull, card.pull_url = row.number, pull_url(row.repo, row.number)
+    card.pull, card.pull_url = row.number, row.url
     card.stage = "monitoring" if facts.state == "open" else facts.state
     card.checks, card.commit, card.pull_opened_at, card.ended_at = facts.ci, row.head, row.opened_at, row.ended_at
     card.review = "changes_requested" if facts.changes_requested else "approved" if facts.approved else "unknown"
+    if facts.state == "open" and (facts.stale or facts.draft or facts.mergeable):
+        card.mergeability = "stale" if facts.stale else "draft" if facts.draft else "ready"
     opening = {"wait": "Wait for", "close_out": "None:"}.get(decision.action, "Repair it:")
     card.next_action = f"{opening} {decision.reason}."
 

@@ -36,7 +36,7 @@ def status(store: Store, limit: int) -> Status:
     """At most `limit` gates and moving cases, and half as many finished ones."""
     questions = [Question(g.id, g.subject, words.clip(g.question, 130)) for g in gates.waiting(store, limit)]
     moving = [line for awaits in _AWAITED for line in _latest(store, awaits, limit)][:limit]
-    counts = dict(store.rows("SELECT stage, COUNT(*) FROM cases GROUP BY stage"))
+    counts: dict[str, int] = dict(store.rows("SELECT stage, COUNT(*) FROM cases GROUP BY stage"))
     paused = pause.is_on(store)
     if paused or questions:
         step = "resume" if paused else f"show '{questions[0].case}'"

@@ -100,6 +100,10 @@ class PullRow(_Row, frozen=True, kw_only=True):
     """Counts the changes of what it needs, so that a second failure gets a todo of its own."""
     todos: tuple[str, ...] = ()
 
+    @property
+    def url(self) -> str:
+        return self.repo.pull_url(self.number or 0)
+
 
 R = TypeVar("R", bound=_Row)
 
@@ -107,10 +111,6 @@ ISSUES = Records("supplied_issue", IssueRow)
 PULLS = Records("supplied_pull", PullRow)
 PROVEN = Records("proven_commit", str)
 """For each commit that mendloop proved outside a case, its base. Nothing that a caller says gets in here."""
-
-
-def pull_url(repo: RepoRef, number: int | None) -> str:
-    return f"{repo.url}/{'pulls' if repo.kind == 'gitea' else 'pull'}/{number}"
 
 
 def find(store: Store, rows: Records[R], goal: str, subject: str) -> R | None:

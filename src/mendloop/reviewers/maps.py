@@ -7,16 +7,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from mendloop.reviewers import owners
+from mendloop.reviewers import owners, references
 from mendloop.reviewers.people import HANDLE
 
 _TRUST = {"authoritative": 1, "verified": 0.8, "advisory": 0.35}
 _FRESHNESS = {"current": 1, "unknown": 0.7, "stale": 0.35}
 _YEAR = 365 * 86400
-_PUBLIC_URL = re.compile(
-    r"https://(?:[\w-]+\.)+(?!(?:local|localhost|internal|lan|corp|home|arpa)\b)[a-z]{2,}([/#]\S*)?"
-)
-_RELATIVE_PATH = re.compile(r"(?![/~]|(.*/)?\.\.(/|$))[^:\\@\n]+")
 
 Token = Annotated[str, Meta(pattern=r"^[^@\n]{1,200}$")]
 
@@ -65,7 +61,8 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     routes: tuple[GivenRoute, ...]
 
     def __post_init__(self) -> None:
-        if not (_PUBLIC_URL.fullmatch(self.reference) or _RELATIVE_PATH.fullmatch(self.reference)):
+        is_path = references.is_inside(self.reference) and not re.search(r"[:@\n]", self.reference)
+        if not (is_path or references.is_public_url(self.reference)):
             raise ValueError("a `reference` is a public https URL or a path inside the repository")
 
     def as_map(self, now: float) -> "Map":

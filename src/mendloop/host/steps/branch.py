@@ -15,8 +15,8 @@ from mendloop.git import push
 from mendloop.git.mirror import Mirror
 from mendloop.git.remote import Remote
 from mendloop.git.repo import Repo, default_base
-from mendloop.host.steps.target import Said, Target, line, writing
-from mendloop.kernel import goals, locks, scan
+from mendloop.host.steps.target import Said, Target, writing
+from mendloop.kernel import goals, locks, scan, words
 from mendloop.kernel.effect import Content
 from mendloop.kernel.errors import PersonNeededError, UsageError
 from mendloop.kernel.home import file_name
@@ -89,7 +89,7 @@ def premerge(
         findings=[str(finding) for finding in findings[:_MOST_SHOWN]],
         changed=changed,
         notes=[*proof.notes[:3], *["Uncommitted changes were not checked."] * bool(dirty)],
-        next=line("status") if ok else line("canary", "premerge", "--from-git-diff", *again),
+        next=words.command("status") if ok else words.command("canary", "premerge", "--from-git-diff", *again),
     )
 
 
@@ -153,7 +153,7 @@ def _prover(work: Work) -> "Prover":
     try:
         return work.prover
     except NoSandboxError as error:
-        grant = line("grant", "add", "unsandboxed", "--to", work.case.goal)
+        grant = words.command("grant", "add", "unsandboxed", "--to", work.case.goal)
         raise PersonNeededError(f"{error} Or the operator can allow running without one: `{grant}`.") from None
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from mendloop.host.steps.target import Said, line
+from mendloop.host.steps.target import Said
 from mendloop.kernel import goals, words
 from mendloop.kernel.store import Store
 from mendloop.memory import preferences
@@ -58,7 +58,7 @@ def configure(store: Store, goal: str, repo: str | None, given: Given) -> Config
             reward_memory_agents=experiment.agents if experiment else (),
             reviewer_notification=destinations.registered(store, goal) is not None,
             changed=_state(store, goal) != before,
-            next=line("quota", "should-run", "--goal-id", goal),
+            next=words.command("quota", "should-run", "--goal-id", goal),
         )
 
 

@@ -38,6 +38,7 @@ class Recalled(Struct, frozen=True):
     confirmed: int
     stale: int
     hints: list[str]
+    detail: str
 
 
 class _Source(Struct, frozen=True, forbid_unknown_fields=True):
@@ -137,18 +138,17 @@ def _recall(
         recall = read_result(store, target.goal, target.subject, clone, head, grounds.repository_memory_json, moment)
     elif clone and (memory := open_memory(store, target, clone, grounds.repository_memory_provider_json)):
         recall = memory.recall(moment, query, head)
+    elif not clone and (grounds.repository_memory_query or grounds.repository_memory_provider_json):
+        from mendloop.memory import supplied
+
+        recall = supplied.NO_CHECKOUT
     else:
         return None
     hints = [words.clip(f"{hit.kind} {hit.id}: {hit.path}", 120) for hit in recall.hits]
-    return Recalled(recall.status, recall.confirmed, recall.stale, hints)
+    return Recalled(recall.status, recall.confirmed, recall.stale, hints, recall.detail)
 
 
 def open_memory(store: Store, target: Target, clone: "Repo", provider_json: str | None) -> "Memory | None":
-    from mendloop.kernel.settings import Settings
     from mendloop.memory import service
 
-    identity = clone.attempt("config", "remote.origin.url").stdout.decode(errors="replace").strip() or None
-    settings = Settings.load(store.home, target.repo.slug)
-    if memory := service.open_memory(store, settings, target.goal, target.subject, clone, identity, provider_json):
-        memory.shares_time = False
-    return memory
+    return service.open_for_clone(store, target.repo.slug, target.goal, target.subject, clone, provider_json)

@@ -8,7 +8,7 @@ from mendloop.fix.model import Case
 from mendloop.fix.work import Work
 from mendloop.git.repo import Repo
 from mendloop.host.steps.branch import Checked, Verdict
-from mendloop.host.steps.target import line
+from mendloop.kernel import words
 from mendloop.kernel.home import Home
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.store import Store
@@ -33,7 +33,7 @@ def run(progress: Progress, *, on_branch: bool) -> Checked:
         proof=Verdict(proof.verdict, proof.summary, proof.fail_to_pass) if proof else None,
         changed_files=case.files,
         notes=["The agent was a scripted stand-in.", *([] if ok else [case.detail])],
-        next=line("step", "start", "ISSUE_URL") if ok else line("doctor"),
+        next=words.command("step", "start", "ISSUE_URL") if ok else words.command("doctor"),
     )
 
 

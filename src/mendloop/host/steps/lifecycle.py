@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 from mendloop.fix import lifecycle
 from mendloop.fix.lifecycle import Decision
 from mendloop.host.steps import observation, public
-from mendloop.host.steps.target import Said, Target, followed_as, left_alone, line, writing
-from mendloop.kernel import events, goals, todos
+from mendloop.host.steps.target import Said, Target, followed_as, left_alone, writing
+from mendloop.kernel import events, goals, todos, words
 from mendloop.kernel.home import digest
 from mendloop.kernel.inputs import read_json
 from mendloop.kernel.store import Store
@@ -78,8 +78,10 @@ def observe(store: Store, target: Target, given: Given) -> Transition:
         answer = _answer(target, row, need.decision)
         if seen and seen.facts.state != row.facts.state:
             answer.notes.append("It is known to be merged, and that is final.")
+        if row.issue and (closes := _closed_by(target, seen)) is not None and row.issue not in closes:
+            answer.notes.append(f"Its text does not close {row.issue}; a complete fix says `Fixes #N` there.")
         if case := followed_as(store, target):
-            answer.notes, answer.next = [left_alone(case)], line("show", case)
+            answer.notes, answer.next = [left_alone(case)], words.command("show", case)
             return answer
         _retire(store, target, row)
         if need.decision.kind in ("runnable_successor", "user_gate"):
@@ -105,8 +107,8 @@ def _look(store: Store, target: Target, given: Given) -> observation.Observation
 
 def _updated(target: Target, old: PullRow | None, seen: observation.Observation | None, issue: str | None) -> PullRow:
     row = old or PullRow(subject=target.subject, goal=target.goal, repo=target.repo, number=target.number)
-    closes = target.other(str(seen.closes[0]), "The closing issue").subject if seen and len(seen.closes) == 1 else None
-    row = msgspec.structs.replace(row, issue=issue or row.issue or closes)
+    closes = _closed_by(target, seen) or []
+    row = msgspec.structs.replace(row, issue=issue or row.issue or (closes[0] if len(closes) == 1 else None))
     if seen is None or row.facts.state == "merged":
         return row
     head = seen.head or row.head
@@ -121,6 +123,12 @@ def _updated(target: Target, old: PullRow | None, seen: observation.Observation 
         fetched=seen.fetched,
         round=row.round + is_news,
     )
+
+
+def _closed_by(target: Target, seen: observation.Observation | None) -> list[str] | None:
+    if seen is None or seen.closes is None:
+        return None
+    return [target.other(str(number), "The closing issue").subject for number in seen.closes]
 
 
 def _title(given: str) -> str:
@@ -176,7 +184,9 @@ def _act(
     else:
         todo = todos.add(store, target.goal, need.text, key=key, kind=need.kind, priority=1, claimed_by=agent)
     answer.todo = todo.id
-    answer.next = line("quota", "should-run", "--goal-id", target.goal, *(("--agent-id", agent) if agent else ()))
+    answer.next = words.command(
+        "quota", "should-run", "--goal-id", target.goal, *(("--agent-id", agent) if agent else ())
+    )
     return row if need.key in row.todos else msgspec.structs.replace(row, todos=(*row.todos, need.key))
 
 

@@ -1,6 +1,7 @@
 """The state of a pull request as the monitor's facts, from a caller's JSON or from the forge."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,6 +18,7 @@ from mendloop.kernel.store import Store
 
 if TYPE_CHECKING:
     from mendloop.forges.base import Forge
+    from mendloop.git.mirror import Mirror
 
 _FAILED = ("ACTION_REQUIRED", "CANCELLED", "ERROR", "FAILURE", "FAILED", "STARTUP_FAILURE", "TIMED_OUT")
 _PASSED = ("SUCCESS", "NEUTRAL", "SKIPPED")
@@ -30,7 +32,8 @@ class Observation(Struct, frozen=True, kw_only=True):
     head: str | None = None
     opened_at: float | None = None
     ended_at: float | None = None
-    closes: tuple[int, ...] = ()
+    closes: tuple[int, ...] | None = None
+    """None if it is not known."""
     fetched: bool = False
 
 
@@ -75,7 +78,7 @@ class _Metadata(Struct, frozen=True, rename="camel"):
     created_at: _Time = None
     merged_at: _Time = None
     closed_at: _Time = None
-    closing_issues_references: list[_Numbered] = []
+    closing_issues_references: list[_Numbered] | None = None
     status_check_rollup: list[_Check] | None = None
     failing_checks: _Count = 0
     pending_checks: _Count = 0
@@ -113,14 +116,14 @@ def read(target: Target, argument: str) -> Observation:
         changes_requested=objected,
         approved=given.review_decision.upper() == "APPROVED",
     )
-    own = f"/{target.repo.slug}/".lower()
+    own, closing = f"/{target.repo.slug}/".lower(), given.closing_issues_references
     return Observation(
         facts=facts,
         title=given.title,
         head=given.head_ref_oid,
         opened_at=_seconds(given.created_at),
         ended_at=_seconds(given.merged_at or given.closed_at),
-        closes=tuple(i.number for i in given.closing_issues_references if not i.url or own in i.url.lower()),
+        closes=None if closing is None else tuple(i.number for i in closing if not i.url or own in i.url.lower()),
     )
 
 
@@ -144,7 +147,7 @@ def fetch(store: Store, target: Target) -> Observation:
         draft=pull.draft,
         stale=pull.state == "open" and pull.mergeable is False and _conflicts(store, forge, pull),
         ci=ci_state(checks),
-        failures=sum(check.state == "failed" for check in checks),
+        failures=_own_failures(store, forge, pull, checks),
         corrections=sum(
             not lifecycle.awaits_rereview(len(threads), unresolved, r.commit != pull.head) for r in objections
         ),
@@ -162,15 +165,35 @@ def fetch(store: Store, target: Target) -> Observation:
     )
 
 
+def mirrored(store: Store, forge: "Forge", pull: Pull) -> tuple["Mirror", str | None, str | None]:
+    """Our own copy of the repository, with the tip of the pull request's base and its head."""
+    from mendloop.git.mirror import Mirror
+
+    mirror, remote = Mirror(store.home, forge.repo.url), forge.remote()
+    base = mirror.fetch(remote, f"refs/heads/{pull.base_branch}")
+    return mirror, base, mirror.fetch(remote, f"refs/pull/{pull.number}/head")
+
+
 def _conflicts(store: Store, forge: "Forge", pull: Pull) -> bool:
     """Git's own answer, since a forge's `mergeable` also means "still checking"."""
     from mendloop.git import merge
-    from mendloop.git.mirror import Mirror
 
-    mirror = Mirror(store.home, forge.repo.url)
-    base = mirror.fetch(forge.remote(), f"refs/heads/{pull.base_branch}")
-    head = mirror.fetch(forge.remote(), f"refs/pull/{pull.number}/head")
+    mirror, base, head = mirrored(store, forge, pull)
     return bool(base and head and not merge.merge(mirror, head, base).clean)
+
+
+def _own_failures(store: Store, forge: "Forge", pull: Pull, checks: Sequence[Check]) -> int:
+    """Those that the base does not fail too. Its tip's word counts, else that of the commit where the branch left."""
+    failed = [check for check in checks if check.state == "failed"]
+    if not failed or pull.state != "open":
+        return len(failed)
+    from mendloop.fix import monitor
+
+    mirror, tip, head = mirrored(store, forge, pull)
+    on_base: dict[str, str] = {}
+    for commit in dict.fromkeys((mirror.merge_base(tip, head), tip) if tip and head else ()):
+        on_base |= monitor.ended(forge, commit)
+    return sum(on_base.get(monitor.job(check)) != "failed" for check in failed)
 
 
 def _tidy(value: Any, depth: int = 3) -> Any:

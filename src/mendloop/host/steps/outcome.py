@@ -7,7 +7,8 @@ from msgspec import Meta, Struct
 
 from mendloop.git.repo import Repo
 from mendloop.host.steps import context, public
-from mendloop.host.steps.target import Said, Target, followed_as, issue_row, left_alone, line, record, writing
+from mendloop.host.steps.target import Said, Target, followed_as, issue_row, left_alone, record, writing
+from mendloop.kernel import words
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.inputs import read_json
 from mendloop.kernel.store import Store
@@ -68,7 +69,9 @@ def show(store: Store, target: Target, given: Given) -> Card:
     taught = lesson(evidence.reusable_knowledge) if evidence and evidence.reusable_knowledge else None
     if (case := followed_as(store, target)) and (card := outcomes.outcome(store, case)):
         notes = [left_alone(case)] if evidence or given.feasibility_json else []
-        return _short(Card(goal=card.goal, subject=card.key, outcome=card, notes=notes, next=line("show", case)))
+        return _short(
+            Card(goal=card.goal, subject=card.key, outcome=card, notes=notes, next=words.command("show", case))
+        )
     row, clone = issue_row(store, target), context.open_clone(given.repo_path) if given.repo_path else None
     if given.feasibility_json:
         row = msgspec.structs.replace(
@@ -184,9 +187,9 @@ def _next(target: Target, card: Outcome, row: IssueRow, given: Given) -> str:
     if card.validation == "unverified" and row.delivery and (checked := row.delivery.checked):
         where = ("--repo-path", given.repo_path) if given.repo_path else ()
         commits = ("--base-ref", f"{checked.commit[:12]}^", "--head-ref", checked.commit[:12])
-        return line("canary", "premerge", "--from-git-diff", *where, *commits)
+        return words.command("canary", "premerge", "--from-git-diff", *where, *commits)
     if card.result or card.route == "comment_only":
-        return line("quota", "should-run", "--goal-id", target.goal)
+        return words.command("quota", "should-run", "--goal-id", target.goal)
     if card.pull:
         return target.other(str(card.pull), "", pull=True).command("pr-lifecycle", "--fetch-metadata")
     return target.start()

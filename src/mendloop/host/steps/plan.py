@@ -1,23 +1,27 @@
 """Intake without the issue's text: whether it may be fixed, and what the way to a pull request needs."""
 
-from typing import Annotated
+from typing import Annotated, get_args
 
 from msgspec import Meta, Struct
 
 from mendloop.fix import prose
+from mendloop.fix.settings import FixSettings
+from mendloop.forges.base import Forge
 from mendloop.forges.connect import connect
 from mendloop.forges.model import Issue
 from mendloop.host.steps import candidates, context, public
 from mendloop.host.steps.context import Recalled
 from mendloop.host.steps.target import Said, Target, followed_as, issue_row, left_alone, record
 from mendloop.kernel import goals, grants
-from mendloop.kernel.errors import MendloopError, UsageError
+from mendloop.kernel.errors import MendloopError, UnavailableError, UsageError
 from mendloop.kernel.inputs import read_json
 from mendloop.kernel.settings import Settings
 from mendloop.kernel.store import Store
+from mendloop.memory.signals import Part
 from mendloop.report.supplied import Candidate, Context, Preflight
 
 _MOST_PENDING = 5
+_TODOS = ("feasibility", "caller-repo-branch", "reviewer-request", "pr-lifecycle", "outcome")
 _NO_EVIDENCE = Preflight("evidence_required", None, "There is no complete evidence of other work on this issue yet.")
 
 
@@ -27,6 +31,16 @@ class Given(Struct, frozen=True, kw_only=True):
     candidate_resolution_json: str | None = None
     fetch: bool = False
     validation_label: str | None = None
+
+
+class Way(Struct, frozen=True):
+    """For a caller that makes the pull request itself."""
+
+    branch: str
+    todos: tuple[str, ...]
+    """The `issue-fix` commands that follow."""
+    pr_sections: tuple[str, ...]
+    pr_ending: str
 
 
 class Plan(Said, kw_only=True):
@@ -40,6 +54,9 @@ class Plan(Said, kw_only=True):
     memory: Recalled | None
     validation_label: str
     missing_grants: list[str]
+    blockers: list[str]
+    """What stands between the issue and a pull request."""
+    way: Way | None
     supplied: bool
 
 
@@ -69,14 +86,16 @@ def plan(store: Store, target: Target, given: Given, grounds: context.Grounds) -
     resolutions = candidates.read_resolutions(target, said) if said else []
     evidence = candidates.read(target, given.candidate_preflight_json) if given.candidate_preflight_json else None
     documents = (given.metadata_json, said, grounds.repository_context_json, grounds.repository_memory_json)
-    fetched = False
+    settings, fetched = Settings.load(store.home, target.repo.slug), False
     if not given.candidate_preflight_json and (given.fetch or not any(documents)):
+        forge = None
         try:
-            issue, settings = _fetch_issue(target), Settings.load(store.home, target.repo.slug)
-            evidence, fetched = candidates.fetch(connect(target.repo), settings, issue.number), True
+            forge = connect(target.repo)
+            issue = _fetch_issue(forge, target)
+            evidence, fetched = candidates.fetch(forge, settings, issue.number), True
         except MendloopError as error:
-            if given.fetch:
-                raise
+            if given.fetch and forge and not isinstance(error, UnavailableError):
+                raise  # It answered: there is no such issue, or the token will not do.
             notes.append(f"The forge was not read: {error}")
     resolutions += evidence.resolutions if evidence else ()
     preflight = _preflight(target, row.preflight, issue, evidence, resolutions)
@@ -86,7 +105,9 @@ def plan(store: Store, target: Target, given: Given, grounds: context.Grounds) -
     title = prose.fit_to_store(issue.title, 250) if issue and issue.title else row.title
     found, memory = context.gather(store, target, grounds, "diagnosis", f"{title}\n{label}")
     changed = record(store, target, title=title, preflight=preflight, context=found)
-    verdict = _NO_EVIDENCE if given.candidate_preflight_json and not evidence else preflight or _NO_EVIDENCE
+    in_vain = (given.candidate_preflight_json or given.fetch) and not evidence
+    verdict = _NO_EVIDENCE if in_vain else preflight or _NO_EVIDENCE
+    missing_grants = grants.missing(store, target.goal, target.subject, ("push", "pull_request"))
     pending = [one for one in verdict.candidates if not one.outcome and not verdict.route]
     notes += [f"{len(pending) - _MOST_PENDING} more are pending."] * (len(pending) > _MOST_PENDING)
     return Plan(
@@ -101,7 +122,9 @@ def plan(store: Store, target: Target, given: Given, grounds: context.Grounds) -
         revision=found.revision if found else None,
         memory=memory,
         validation_label=label,
-        missing_grants=grants.missing(store, target.goal, target.subject, ("push", "pull_request")),
+        missing_grants=missing_grants,
+        blockers=_blockers(verdict, found or Context(), label, missing_grants),
+        way=None if verdict.route not in (None, "proceed") else _way(target, settings),
         supplied=not fetched,
         changed=changed,
         notes=notes,
@@ -111,7 +134,7 @@ def plan(store: Store, target: Target, given: Given, grounds: context.Grounds) -
 
 def metadata(store: Store, target: Target, metadata_json: str | None) -> Metadata:
     """The issue's title, state and labels. None of it is recorded."""
-    issue = _read_issue(target, metadata_json) if metadata_json else _fetch_issue(target)
+    issue = _read_issue(target, metadata_json) if metadata_json else _fetch_issue(connect(target.repo), target)
     goals.ensure(store, target.goal, repo=target.repo.slug)
     return Metadata(
         goal=target.goal,
@@ -138,6 +161,21 @@ def _preflight(
     return candidates.settle(earlier.candidates, remembered) if earlier and earlier.candidates else earlier
 
 
+def _blockers(verdict: Preflight, context: Context, label: str, missing_grants: list[str]) -> list[str]:
+    blockers = (
+        verdict.route != "proceed" and (verdict.route or verdict.admission),
+        context.status != "grounded" and f"context_{context.status}",
+        not label and "validation_label_missing",
+        missing_grants and "grant_missing",
+    )
+    return [blocker for blocker in blockers if isinstance(blocker, str)]
+
+
+def _way(target: Target, settings: Settings) -> Way:
+    prefix = settings.section("fix", FixSettings).branch_prefix
+    return Way(f"{prefix}issue-{target.ref}", _TODOS, get_args(Part), f"Fixes #{target.number or 'N'}")
+
+
 def _next(target: Target, verdict: Preflight) -> str:
     if verdict.admission == "verification_required":
         return target.command("workflow-plan", "--candidate-resolution-json", "FILE")
@@ -145,10 +183,10 @@ def _next(target: Target, verdict: Preflight) -> str:
     return target.start() if verdict.route in (None, "proceed") else target.command("outcome")
 
 
-def _fetch_issue(target: Target) -> Issue:
+def _fetch_issue(forge: Forge, target: Target) -> Issue:
     if target.number is None:
         raise UsageError(f"{target.subject} is not on the forge yet; promote it first.")
-    issue = connect(target.repo).issue(target.number)
+    issue = forge.issue(target.number)
     if issue.is_pull:
         raise UsageError(f"{target.subject} is a pull request; name the issue to fix.")
     return issue

@@ -16,8 +16,8 @@ from mendloop.forges.base import Forge
 from mendloop.forges.connect import connect
 from mendloop.forges.model import Issue
 from mendloop.host.steps import public
-from mendloop.host.steps.target import Said, Target, followed_as, left_alone, line, locate, writing
-from mendloop.kernel import door, goals, grants
+from mendloop.host.steps.target import Said, Target, followed_as, left_alone, locate, writing
+from mendloop.kernel import door, goals, grants, words
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.inputs import read_json
 from mendloop.kernel.store import Store
@@ -148,11 +148,11 @@ def _answer(store: Store, goal: str, found: list[Discovery], flags: tuple[str, .
         Promotion(one.subject, one.title, "reused" if one.reused else "created" if one.number else "preview", one.url)
         for one in found
     ]
-    answer = Promoted(goal=goal, defects=defects, next=line("quota", "should-run", "--goal-id", goal))
+    answer = Promoted(goal=goal, defects=defects, next=words.command("quota", "should-run", "--goal-id", goal))
     if found and found[0].url:
-        answer.next = line("step", "start", found[0].url, "--goal-id", goal)
+        answer.next = words.command("step", "start", found[0].url, "--goal-id", goal)
     elif found:
-        answer.next = line("issue-fix", "promote-discovered-issue", "--goal-id", goal, *flags, "--execute")
+        answer.next = words.command("issue-fix", "promote-discovered-issue", "--goal-id", goal, *flags, "--execute")
         if grants.missing(store, goal, found[0].found_in or found[0].placeholder, ["issue"]):
             answer.notes.append("Opening an issue needs the grant `issue`, which only the operator can give.")
     return answer

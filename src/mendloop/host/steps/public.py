@@ -4,10 +4,10 @@ import re
 
 from mendloop.kernel import words
 from mendloop.kernel.errors import UsageError
+from mendloop.reviewers import references
 
 # Short words with no `=`, `:`, `@` or `/` hold nothing that the scan looks for, and loading the scan is slow.
 _PLAIN = r"(?:\w{1,16}(?:[ ,.;]+|$))*"
-_HOST = r"(?!.*\.(?:local|internal|lan|localhost)\b)(?:[a-z0-9-]+\.)+[a-z]{2,}"
 
 
 def text(given: str | None, field: str, limit: int = 400) -> str:
@@ -25,7 +25,7 @@ def text(given: str | None, field: str, limit: int = 400) -> str:
 
 def path(given: str, field: str) -> str:
     name = given.strip().replace("\\", "/").removeprefix("./")
-    if not name or len(name) > 1000 or re.match(r"[/~]|\w+:", name) or ".." in name.split("/"):
+    if not references.is_inside(name):
         raise UsageError(f"`{field}` takes paths inside the repository; correct it.")
     return words.text(name, f"`{field}`")
 
@@ -34,6 +34,6 @@ def reference(given: str, field: str, server: str) -> str:
     """A path in the repository, a page of its own forge, or a public https URL."""
     if "://" not in given:
         return path(given, field)
-    if not re.fullmatch(rf"(?:{re.escape(server)}|https://{_HOST})(?:[/#?]\S*)?", given.strip(), re.IGNORECASE):
+    if not references.is_public_url(given.strip(), server):
         raise UsageError(f"`{field}` takes a path inside the repository or a public https URL; correct it.")
     return text(given, field, 1000)

@@ -1,7 +1,6 @@
 """Which issue or pull request a step is about, and what every step answers."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ from msgspec import Struct
 
 from mendloop.forges import address
 from mendloop.forges.model import RepoRef
-from mendloop.kernel import goals
+from mendloop.kernel import goals, words
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.store import Store
 from mendloop.report import supplied
@@ -47,7 +46,7 @@ class Target(Struct, frozen=True):
     @property
     def url(self) -> str:
         if self.ref.startswith("pull_"):
-            return supplied.pull_url(self.repo, self.number)
+            return self.repo.pull_url(self.number or 0)
         return f"{self.repo.url}/issues/{self.ref}"
 
     def other(self, given: str, option: str, *, pull: bool = False) -> "Target":
@@ -63,13 +62,17 @@ class Target(Struct, frozen=True):
 
     def command(self, step: str, *flags: str) -> str:
         where = ("--url", self.url) if self.number else ("--repo", self.repo.url, "--issue-ref", self.ref)
-        return line("issue-fix", step, *where, "--goal-id", self.goal, *flags)
+        return words.command("issue-fix", step, *where, "--goal-id", self.goal, *flags)
 
     def start(self) -> str:
         """The command that goes on to a real fix."""
         if self.number is None:
-            return line("issue-fix", "promote-discovered-issue", "--goal-id", self.goal, "--promotion-json", "FILE")
-        return line("step", "start", self.url, *(("--goal-id", self.goal) if self.goal != self.name.lower() else ()))
+            return words.command(
+                "issue-fix", "promote-discovered-issue", "--goal-id", self.goal, "--promotion-json", "FILE"
+            )
+        return words.command(
+            "step", "start", self.url, *(("--goal-id", self.goal) if self.goal != self.name.lower() else ())
+        )
 
 
 class _Followed(Struct):
@@ -99,6 +102,8 @@ def locate(
     target = Target(goals.name(goal or name), found, name, "")
     if where.number:
         return target.other(given if "://" in given else str(where.number), "--url", pull=pull)
+    if not (url or ref):
+        raise UsageError(f"No {_noun(pull)} is named; give its --url.")
     return target.other(ref or "", "--url" if url else "--pr-ref" if pull else "--issue-ref", pull=pull)
 
 
@@ -133,10 +138,6 @@ def followed_as(store: Store, target: Target) -> str | None:
 
 def left_alone(case: str) -> str:
     return f"mendloop itself follows {case}, and what is said here does not change that case."
-
-
-def line(*arguments: str) -> str:
-    return shlex.join(("mendloop", *arguments))
 
 
 def _known_as(store: Store, repo: RepoRef, by_name_alone: bool) -> tuple[RepoRef, str]:

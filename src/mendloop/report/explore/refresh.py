@@ -1,13 +1,12 @@
 """Bringing a goal's sinks up to its graph. A part counts as written only once it has been read back."""
 
-import shlex
 import time
 from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from mendloop.kernel import goals, secrets, todos
+from mendloop.kernel import goals, secrets, todos, words
 from mendloop.kernel.errors import MendloopError, PersonNeededError, StoreError
 from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
@@ -129,7 +128,7 @@ def _settle(store: Store, goal: str, now: _State, behind: bool) -> tuple[str | N
     with store.transaction():
         before, todo = _STATES.get(store, goal) or _State(), None
         if behind:
-            command = shlex.join(["mendloop", "refresh-state", "--goal-id", goal])
+            command = words.command("refresh-state", "--goal-id", goal)
             text = f"Publish the Explore graph once outside writes are allowed: {command}"
             todo = todos.add(store, goal, text, kind="sync").id
         elif before.todo and (left := todos.get(store, before.todo)).live:

@@ -8,7 +8,7 @@ from mendloop.report.metrics.book import Book, Shelf
 from mendloop.report.metrics.ledger import Ledger
 from mendloop.report.metrics.model import Output
 from mendloop.report.metrics.snapshots import Snapshot
-from mendloop.report.supplied import ISSUES, PULLS, IssueRow, PullRow, pull_url
+from mendloop.report.supplied import ISSUES, PULLS, IssueRow, PullRow
 
 if TYPE_CHECKING:
     from mendloop.report.outcomes import Outcome
@@ -49,7 +49,7 @@ class Reported:
         issues = {subject: row for subject, row in issues.items() if subject not in cases}
         first_pulls: dict[str | None, float] = {}
         for pull in sorted(pulls.values(), key=lambda row: row.opened_at or row.created_at):
-            if pull_url(pull.repo, pull.number).lower() not in ours:
+            if pull.url.lower() not in ours:
                 issue = issues.get(pull.issue or "")
                 self._add_pull(pull, issue, from_rows(store, issue, pull))
                 first_pulls.setdefault(pull.issue, pull.opened_at or pull.created_at)
@@ -57,7 +57,7 @@ class Reported:
             book, at = self.shelf.book(issue.goal, subject), issue.created_at
             book.moments["selected"].append(at)
             if subject in first_pulls:
-                book.amounts["reached_pull"] += at, first_pulls[subject]
+                book.amounts["reached_pull"].fromlist([at, first_pulls[subject]])
                 _add_duration(book, "seconds_to_pull", at, first_pulls[subject])
             elif result := from_rows(store, issue, None).result:
                 book.moments[result].append(issue.updated_at)
@@ -85,7 +85,7 @@ class Reported:
             if issue.feasibility and issue.delivery:
                 book.moments["pulls_fully_recorded"].append(ended_at)
         if state == "merged":
-            book.amounts["reached_merge"] += opened_at, ended_at
+            book.amounts["reached_merge"].fromlist([opened_at, ended_at])
             if pull.opened_at and pull.ended_at:
                 _add_duration(book, "seconds_to_merge", pull.opened_at, pull.ended_at)
             if pull.issue:
@@ -102,4 +102,4 @@ class Reported:
 
 def _add_duration(book: Book, name: str, start: float, end: float) -> None:
     if end >= start:  # Work may be reported long after it was done.
-        book.amounts[name] += end, end - start
+        book.amounts[name].fromlist([end, end - start])

@@ -9,6 +9,8 @@ import msgspec
 from mendloop.cli.output import Answer, options
 from mendloop.cli.work import chosen_goal, fields_text, goal_options
 from mendloop.host.steps.target import Said, Target, locate
+from mendloop.kernel.home import Home
+from mendloop.kernel.settings import Settings
 from mendloop.kernel.store import Store
 
 S = TypeVar("S", bound=msgspec.Struct)
@@ -43,6 +45,10 @@ def fill(shape: type[S], flags: dict[str, Any]) -> S:
 
 
 def answer(said: Said, ok: bool = True) -> Answer:
+    if said.goal and Settings.load(Home.locate()).has("lark"):
+        from mendloop.lark.chores import after_step
+
+        said.notes += after_step(Store.open(), said.goal)
     fields = msgspec.to_builtins(said)
     notes, command = fields.pop("notes"), fields.pop("next")
     return Answer(said, "\n".join([fields_text(_flat(fields)), *notes, f"Next: {command}"]), 0 if ok else 1)

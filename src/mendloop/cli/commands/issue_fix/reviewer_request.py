@@ -47,10 +47,11 @@ def command(
     **given: Any,
 ) -> Answer:
     """Ask one person to review a pull request, unless someone has been asked."""
+    from mendloop.cli import chores
     from mendloop.fix import cases
     from mendloop.forges import address, connect
     from mendloop.memory import preferences
-    from mendloop.notify import destinations, outbox
+    from mendloop.notify import destinations
     from mendloop.reviewers import asking
 
     store, where = Store.open(), address.parse(url, repo_path or Path())
@@ -80,15 +81,15 @@ def command(
     repo, base = _history(store, forge, pull, repo_path, base_ref)
     text = summary.text or reviewer_summary
     ask = asking.attend(store, settings, goal, subject, forge, repo, pull, base, summary=text, options=options)
-    sent = {each.receipt: each for each in outbox.flush(store, settings)} if execute and ask.deliveries else {}
+    sent = {each.receipt: each for each in chores.flush(store, settings)} if execute and ask.deliveries else {}
     ask.deliveries = [sent.get(each.receipt, each) for each in ask.deliveries]
     return _answer(ask, {"reviewer_artifact_reward_memory_preview": summary} if summary.text or summary.hold else {})
 
 
 def _history(store: Store, forge: "Forge", pull: "Pull", path: Path | None, base_ref: str | None) -> tuple["Repo", str]:
     """The user's clone if it has both ends of the change, else our own mirror, so that theirs is never fetched into."""
-    from mendloop.git.mirror import Mirror
     from mendloop.git.repo import Repo
+    from mendloop.host.steps.observation import mirrored
 
     clone = Repo(path or Path())
     named = clone.resolve(base_ref) if base_ref else None
@@ -96,9 +97,7 @@ def _history(store: Store, forge: "Forge", pull: "Pull", path: Path | None, base
         raise UsageError(f"There is no commit `{base_ref}` in {clone.path}; fetch it, or leave --base-ref out.")
     if named and clone.resolve(pull.head):
         return clone, named
-    mirror, remote = Mirror(store.home, forge.repo.url), forge.remote()
-    base = mirror.fetch(remote, f"refs/heads/{pull.base_branch}")
-    mirror.fetch(remote, f"refs/pull/{pull.number}/head")
+    mirror, base, _ = mirrored(store, forge, pull)
     return mirror, (named and mirror.resolve(named)) or base or pull.base_branch
 
 
