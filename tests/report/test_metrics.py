@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 from mendloop.kernel import claims, todos
 from mendloop.kernel.home import Home
 from mendloop.kernel.store import Store
-from mendloop.report.metrics import export, snapshots
+from mendloop.report.metrics import checkpoint, export, ledger, snapshots
 from mendloop.report.metrics.impact import impact, monthly
 from mendloop.report.metrics.polls import POLLS, Polls
 from tests.report import month
@@ -162,6 +163,23 @@ def test_reading_the_log_in_pieces_gives_the_same_figures(cuts):
         assert latest == impact(fresh, since=MARCH)
         running.close()
         fresh.close()
+
+
+def test_a_long_log_is_kept_folded_but_never_for_another_log(home, store, monkeypatch):
+    def anew():
+        with closing(Store(home)) as other:
+            return impact(other, since=MARCH)
+
+    timeline, kept = month.timeline(), home.path("cache", "metrics")
+    monkeypatch.setattr(ledger, "WORTH_KEEPING", 1)
+    for start in range(0, len(timeline), 15):
+        month.write(store, timeline[start : start + 15])
+        resumed = anew()
+    assert checkpoint.load(store)[2] == store.value("SELECT MAX(id) FROM events")
+    kept.write_bytes(kept.read_bytes()[:-9])
+    assert anew() == resumed
+    store.execute("UPDATE events SET at = at + 1")
+    assert checkpoint.load(store)[2] == 0
 
 
 def test_the_log_and_the_cases_of_a_seeded_year_agree(home, store):

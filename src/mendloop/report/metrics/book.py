@@ -1,8 +1,8 @@
 """What happened in one repository for one goal, as named series."""
 
+from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
 from math import inf
 
 from msgspec import Struct
@@ -10,19 +10,27 @@ from msgspec import Struct
 from mendloop.report.metrics.model import Output
 
 
+def _series() -> "array[float]":
+    """It takes a quarter of the memory of a list."""
+    return array("d")
+
+
 class Book:
     def __init__(self, goal: str, repo: str) -> None:
         self.goal, self.repo = goal, repo
-        self.moments: defaultdict[str, list[float]] = defaultdict(list)
+        self.moments: defaultdict[str, array[float]] = defaultdict(_series)
         """When each thing that is merely counted happened."""
-        self.amounts: defaultdict[str, list[float]] = defaultdict(list)
-        """When and how much, in turn and in any order. A tuple for each pair would cost a tenth of the time."""
+        self.amounts: defaultdict[str, array[float]] = defaultdict(_series)
+        """When and how much, in turn and in any order."""
         self.outputs: list[Output] = []
+        self._sorted: dict[str, int] = {}
 
     def sort(self) -> None:
         """Nearly free, as only a second machine's clock puts events out of order."""
-        for moments in self.moments.values():
-            moments.sort()
+        for name, moments in self.moments.items():
+            if (new := moments[self._sorted.get(name, 0) :].tolist()) != sorted(new):
+                moments[:] = array("d", sorted(moments))
+            self._sorted[name] = max(len(moments) - 1, 0)
 
 
 class Period(Struct, frozen=True):
@@ -39,7 +47,7 @@ class Period(Struct, frozen=True):
     def values(self, name: str) -> list[float]:
         found: list[float] = []
         since, until = self.since, self.until
-        for amounts in (book.amounts.get(name, []) for book in self.books if since < until):
+        for amounts in (book.amounts.get(name, ()) for book in self.books if since < until):
             if (since, until) == (-inf, inf):
                 found += amounts[1::2]
             else:
@@ -50,13 +58,14 @@ class Period(Struct, frozen=True):
         """A series named `reached_*` holds when each thing that began in the period got there, which may be later."""
         if name.startswith("reached_"):
             return len([at for at in self.values(name) if at < self.until])
-        return self.count(name) + sum(self.values(name))
+        total = self.count(name) + sum(self.values(name))
+        return total if name == "cost" else int(total)
 
     def ever(self, name: str) -> bool:
         return Period(self.books, until=self.until).count(name) > 0
 
     def last_news(self) -> float | None:
-        series: Iterable[list[float]] = (moments for book in self.books for moments in book.moments.values())
+        series = (moments for book in self.books for moments in book.moments.values())
         return max((moments[end - 1] for moments in series if (end := bisect_left(moments, self.until))), default=None)
 
     def of(self, repo: str) -> "Period":
