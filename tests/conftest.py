@@ -19,7 +19,9 @@ _KEPT = ("PATH", "HOME", "LANG", "TMPDIR", "SYSTEMROOT", "PYENV_ROOT", "NODE_EXT
 _KEPT_PREFIXES = ("PYTEST_", "PIP_", "SSL_CERT_", "MENDLOOP_TEST_", "MENDLOOP_LIVE_")
 
 
-def pytest_configure():
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection():
+    """Not sooner, since xdist's workers must inherit what their installers need."""
     for name in list(os.environ):
         if name not in _KEPT and not name.startswith(_KEPT_PREFIXES):
             del os.environ[name]

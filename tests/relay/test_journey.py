@@ -61,8 +61,7 @@ def test_on_gitea_with_chinese_labels_and_a_login_for_each_side(gitea_world, tmp
     pair = Pair(gitea_world, tmp_path, "zh")
     assert pair.names["to_plan"] == "agent/待规划"
     pair.executor.person = "writer"
-    pair.planner.flags += ["--peer", "writer"]
-    pair.executor.flags += ["--peer", "bot"]
+    pair.executor.flags += ["--peer", "bot"]  # The planner is left to find its peer by the lock.
     pair.planner.agent.does(role="review", result=REJECTION).does(role="review", when="The sum.", result=ACCEPTANCE)
     pair.executor.agent.does({"calc.py": DOCUMENTED}, when=ORDER, result={"title": "Fixes #1", "summary": "Closes #1"})
     play(pair)

@@ -43,6 +43,7 @@ def hand_out(work: Work, role: Role, prompt: str | None = None) -> None:
     case.turns += 1
     text = prompt or prompts.compose(work, role)
     case.turn = Ticket(case.turns, role, work.put(text), case.head or work.task.start)
+    files.remove_tree(folder(work))  # After a restore of the database, turn numbers come again.
     work.wait("turn", f"turn {case.turns} ({role})")
 
 

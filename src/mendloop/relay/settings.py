@@ -24,7 +24,7 @@ class RelaySettings(Section, frozen=True):
     rename: Annotated[dict[Label, _Name], Meta(description='Other names for labels, as `{pilot = "relay"}`.')] = {}  # noqa: RUF012
     planner: Annotated[_Word, Meta(description="The planning side's name in markers.")] = "claude"
     executor: Annotated[_Word, Meta(description="The implementing side's name in markers.")] = "grok"
-    peer: Annotated[str | None, Meta(description="The other side's login, if it is not our own.")] = None
+    peer: Annotated[str | None, Meta(description="The other side's login. Unset: whoever first takes its lock.")] = None
     trusted: Annotated[
         tuple[str, ...], Meta(description="Logins whose text counts, besides the two sides and the owner.")
     ] = ()

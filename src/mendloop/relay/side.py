@@ -13,7 +13,7 @@ from mendloop.fix.trust import Trust
 from mendloop.fix.work import flag_tables
 from mendloop.forges import address
 from mendloop.forges.connect import connect
-from mendloop.forges.model import Issue, RepoRef
+from mendloop.forges.model import Issue, LabelEvent, RepoRef
 from mendloop.kernel import door, goals, grants
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.records import Records
@@ -76,7 +76,18 @@ class Side:
     def locate(self, number: int) -> place.Place:
         forge = self.forge
         issue, events, comments = forge.issue(number), forge.label_events(number), forge.comments(number)
-        return place.locate(issue, events, comments, self.settings, self._labellers.person, self.trust.person)
+        peer = self.settings.peer or self._first_to_lock(events)
+
+        def is_heard(login: str) -> bool:
+            return login == peer or self.trust.person(login)
+
+        return place.locate(issue, events, comments, self.settings, self._labellers.person, is_heard)
+
+    def _first_to_lock(self, events: Sequence[LabelEvent]) -> str | None:
+        """Unless it is named, the other side is whoever first took its lock on this issue, with write access."""
+        theirs = {self.names[s.lock].casefold() for s in FLOW.values() if s.lock and s.worker != self.role}
+        taken = (event for event in events if event.added and event.label.casefold() in theirs)
+        return next((event.actor for event in taken if self._labellers.person(event.actor, event.bot)), None)
 
     @cached_property
     def trust(self) -> Trust:

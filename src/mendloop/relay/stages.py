@@ -6,7 +6,6 @@ from typing import Any
 from mendloop.agents.base import Outcome, Role
 from mendloop.fix import prompts, proving, steps, turns
 from mendloop.fix.work import Work
-from mendloop.kernel import files
 from mendloop.relay import accepting, deploying, executing, planning, staging, watching
 from mendloop.relay.claims import FalseClaimError
 from mendloop.relay.leg import Leg
@@ -68,7 +67,6 @@ def _turn(role: Role, then: Callable[[Leg, Outcome[Any]], None]) -> Stage:
             prompt = f"{prompts.compose(work, role)}\n\n## In this relay\n\n{_ALSO[role]}\n"
             turns.hand_out(work, role, prompt)
             if case.turn:
-                files.remove_tree(turns.folder(work))  # After a loss of the database, turn numbers come again.
                 leg.draft(f"context-{case.turns}.md", prompt)
         elif outcome := turns.take_back(work):
             then(leg, outcome)
