@@ -28,6 +28,7 @@ def test_one_command_opens_a_proven_pull_request(world, agent, home):
     assert pull.body.index("## Summary") < pull.body.index("Flips the sign") < pull.body.index("## How was it tested?")
     assert pull.body.index("## How was it tested?") < pull.body.index("test_sum") < pull.body.index("- [ ] I read")
     assert "coding agent" in pull.body
+    assert {"state": "closes"} in [event["data"] for event in journey.show(scene.case)["timeline"]]
     [prompt] = prompts(home)
     assert "Mind negative numbers." in prompt
     assert "hidden" not in prompt

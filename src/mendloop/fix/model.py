@@ -125,6 +125,8 @@ class Published(Struct, kw_only=True, omit_defaults=True):
     rounds: int = 0
     body: str = ""
     """The digest of the text that we last wrote."""
+    linked: bool = False
+    """The forge has confirmed that merging it closes the issue."""
     merge_commit: str | None = None
 
 

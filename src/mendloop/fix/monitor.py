@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from mendloop.fix import aids, closeout, feedback, lifecycle, repairs
 from mendloop.fix.lifecycle import Facts
 from mendloop.fix.model import Cause
+from mendloop.fix.results import FixResult
 from mendloop.fix.work import Work
 from mendloop.forges.base import Forge
 from mendloop.forges.model import Check, Protection, Pull, ci_state
@@ -55,6 +56,7 @@ def look(work: Work) -> None:
     )
     case.bundles = {}
     _record(work, facts, checks, said)
+    _read_back_link(work)
     decision = lifecycle.decide(facts)
     match decision.action:
         case "take_in":
@@ -148,6 +150,14 @@ def _record(work: Work, facts: Facts, checks: Sequence[Check], said: feedback.Fe
         work.note("ci", key=f"{published.head} {state}", head=published.head, state=state)
     if said.approvals or said.changes_requested or said.causes:
         work.note("first_review", key="once")
+
+
+def _read_back_link(work: Work) -> None:
+    """Whether the forge took our `Fixes #N` as meant. It can be slow to, so this is asked until it has."""
+    case, published = work.case, work.published
+    if not (published.linked or case.tracker) and case.draft and work.get(case.draft, FixResult).complete:
+        published.linked = case.number in work.forge.closing_issues(published.number)
+        work.note("issue_link", key=str(published.linked), state="closes" if published.linked else "missing")
 
 
 def _merge(work: Work, head: str) -> None:
