@@ -2,6 +2,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -31,8 +32,15 @@ def pytest_collection():
     os.environ["PATH"] = os.pathsep.join([*first, os.environ["PATH"]])
 
 
+@pytest.fixture
+def environment_kept():
+    """Outermost, since `monkeypatch` can put back a variable that a world has already taken away."""
+    with mock.patch.dict(os.environ):
+        yield
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(environment_kept, tmp_path_factory, monkeypatch):
     from mendloop.kernel.home import Home
 
     monkeypatch.setenv("MENDLOOP_HOME", str(tmp_path_factory.mktemp("home")))

@@ -143,19 +143,21 @@ def test_what_counts_as_a_review(world, send, proposed):
 
 
 def test_a_thread_is_resolved_when_every_part_that_others_raised_is():
-    def resolved(*parts):
+    def resolved(*parts, ours=True):
         moment = datetime.now(UTC)
         place = {"path": "a", "position": 1, "original_position": 0, "created_at": moment, "updated_at": moment}
         inline = [
             reviews.Inline(id=n, pull_request_review_id=n, user=wire.User(login), resolver=resolver, **place)
             for n, (login, resolver) in enumerate(parts)
         ]
-        return reviews.group(inline, [each.model("") for each in inline], "bot")[0].resolved
+        comments = [replace(each.model(""), body=marks.mark("Done.", "reply") if ours else "") for each in inline]
+        return reviews.group(inline, comments, "bot")[0].resolved
 
     owner = wire.User("owner")
     assert resolved(("owner", owner), ("bot", None))
     assert not resolved(("owner", owner), ("bot", None), ("writer", None))
     assert not resolved(("bot", None))
+    assert not resolved(("owner", owner), ("bot", None), ours=False)  # a person who lends us their login
 
 
 def test_a_migrated_comment_is_not_the_word_of_whoever_migrated_it(world):

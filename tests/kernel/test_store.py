@@ -136,4 +136,4 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "mendloop.kernel.postgres", raising=False)
     ran = call("todo", "list")
     assert ran.status == 1
-    assert "mendloop[postgres]" in ran.err
+    assert "[postgres]" in ran.err

@@ -48,6 +48,7 @@ class State:
     def post(self, sender, kind, content, mentioned, chat=CHAT, ago=0, **more):
         who = {"id": sender, "sender_type": "app" if sender == APP else "user"}
         mentions = [{"key": f"@_user_{n}", "id": m, "name": "chosen name"} for n, m in enumerate(mentioned, 1)]
+        time.sleep(0.002)  # Lark orders messages by the millisecond, and no two people are that quick.
         message = {"message_id": self.new("om_"), "chat_id": chat, "sender": who, "msg_type": kind, **more}
         message |= {"create_time": str(int((time.time() - ago) * 1000) + 1), "mentions": mentions or None}
         self.messages.append(message | {"body": {"content": json.dumps(content, ensure_ascii=False)}})

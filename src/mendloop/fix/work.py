@@ -262,7 +262,7 @@ class Work:
     def commit(self) -> Case:
         case = self.case
         faults.point("case.before_commit")
-        if case.finished:  # First, since no step comes after a crash that follows the commit.
+        if case.finished and case.version:  # First, since no step comes after a crash that follows the commit.
             cases.check_current(self.store, case)
             files.remove_tree(self.tree)
         with self.store.transaction():
