@@ -68,7 +68,7 @@ def test_kill_9_before_and_after_every_effect_and_every_change_of_state(world, a
 @pytest.mark.crash
 @pytest.mark.parametrize("how", FAULTS)
 def test_every_write_meets_a_broken_forge(world, agent, home, monkeypatch, how):
-    monkeypatch.setenv("MENDLOOP_HTTP_TIMEOUT", "4")
+    monkeypatch.setenv("MENDLOOP_HTTP_TIMEOUT", "5" if how == "timeout" else "30")
     monkeypatch.setattr("mendloop.kernel.door.SETTLE_SECONDS", 0)
     monkeypatch.setattr("mendloop.fix.steps.BACK_OFF", (0,) * 9)  # Here several writes of one step fail in a row.
     paths = ("git-receive-pack$", "/pulls$", "/requested_reviewers$", r"/issues/\d+/comments$", "/merge$")

@@ -14,6 +14,7 @@ from mendloop.forges.base import Forge
 from mendloop.forges.model import Check, Protection, Pull, ci_state
 from mendloop.forges.text import visible
 from mendloop.git import merge
+from mendloop.kernel import door
 from mendloop.kernel.errors import RefusedError, UnavailableError
 from mendloop.proof.excerpt import around_failure
 
@@ -31,6 +32,7 @@ def look(work: Work) -> None:
     case.task, case.turn = None, None
     pull = forge.pull(published.number)
     if pull.state != "open":
+        _record_own_merge(work, pull)
         closeout.close(work, pull)
         return
     head = published.head if pull.head == published.head else _true_head(work)
@@ -171,6 +173,13 @@ def _merge(work: Work, head: str) -> None:
             return
         raise
     work.go("monitoring")
+
+
+def _record_own_merge(work: Work, pull: Pull) -> None:
+    """If we died before its receipt, the door finds the merge and records it."""
+    effect = work.forge.merge(pull.number, work.published.head, work.rules.merge_method)
+    if pull.state == "merged" and door.attempted(work.store, effect.key) and not work.lacks("merge"):
+        work.send(effect)
 
 
 def _wait(work: Work, pull: Pull, reason: str) -> None:

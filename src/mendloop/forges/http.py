@@ -1,7 +1,6 @@
 """Requests to a forge's API: typed answers, whole lists, and failures as the kernel's errors."""
 
 import functools
-import os
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -13,6 +12,7 @@ from typing import Any, ClassVar, TypeVar
 import httpx
 import msgspec
 
+from mendloop.git.remote import request_seconds
 from mendloop.kernel import secrets
 from mendloop.kernel.errors import (
     ForbiddenError,
@@ -190,7 +190,7 @@ def exchange(
 ) -> Answer:
     pauses = iter(_RETRY_PAUSES if reads else ())
     while True:
-        limit = _timeout()
+        limit = request_seconds()
         try:
             deadline = time.monotonic() + limit
             with _client(url.scheme).stream(method, url, headers=headers, content=body, timeout=limit) as response:
@@ -230,12 +230,3 @@ def _client(scheme: str) -> httpx.Client:
 
 def _origin(url: httpx.URL) -> str:
     return f"{url.scheme}://{url.netloc.decode()}"
-
-
-def _timeout() -> float:
-    try:
-        if 0 < (seconds := float(os.environ.get("MENDLOOP_HTTP_TIMEOUT") or 30)) <= 3600:
-            return seconds
-    except ValueError:
-        pass
-    raise UsageError("MENDLOOP_HTTP_TIMEOUT is not a number of seconds up to 3600; correct it or unset it.")

@@ -1,10 +1,13 @@
 """A repository on a server, and the way its token reaches git without touching a file."""
 
 import base64
+import math
+import os
 
 from msgspec import Struct
 
 from mendloop.kernel import secrets
+from mendloop.kernel.errors import UsageError
 
 
 class Remote(Struct, frozen=True):
@@ -16,7 +19,8 @@ class Remote(Struct, frozen=True):
 
     def env(self) -> dict[str, str]:
         """The token is bound to this one URL, and git follows no redirect that could carry it elsewhere."""
-        config = {"credential.helper": "", "http.lowSpeedLimit": "1", "http.lowSpeedTime": "60"}
+        silence = str(math.ceil(2 * request_seconds()))
+        config = {"credential.helper": "", "http.lowSpeedLimit": "1", "http.lowSpeedTime": silence}
         if self.token:
             login = secrets.remember(base64.b64encode(f"x-access-token:{self.token}".encode()).decode())
             config[f"http.{self.url}.extraHeader"] = f"Authorization: Basic {login}"
@@ -30,3 +34,13 @@ def config_env(config: dict[str, str]) -> dict[str, str]:
     for index, (key, value) in enumerate(config.items()):
         env[f"GIT_CONFIG_KEY_{index}"], env[f"GIT_CONFIG_VALUE_{index}"] = key, value
     return env
+
+
+def request_seconds() -> float:
+    """How long one request to a server may take."""
+    try:
+        if 0 < (seconds := float(os.environ.get("MENDLOOP_HTTP_TIMEOUT") or 30)) <= 3600:
+            return seconds
+    except ValueError:
+        pass
+    raise UsageError("MENDLOOP_HTTP_TIMEOUT is not a number of seconds up to 3600; correct it or unset it.")

@@ -76,7 +76,7 @@ def _in_bubblewrap(argv: Sequence[str], options: dict[str, Any], box: Box) -> It
                 first = msgspec.json.decode(info)["child-pid"]
             yield process
         finally:
-            if process.poll() is None:
+            if sys.platform == "linux" and process.poll() is None:
                 with suppress(ProcessLookupError):
                     os.kill(first, signal.SIGKILL)  # a PID namespace dies with its first process
             _await(process)

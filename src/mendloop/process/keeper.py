@@ -9,6 +9,8 @@ import os
 import signal
 import sys
 
+assert sys.platform != "win32"
+
 _PR_SET_CHILD_SUBREAPER = 36
 
 

@@ -29,7 +29,7 @@ def command(
 ) -> Answer:
     """Set mendloop up for you and for this repository.
 
-    It writes your settings file and the repository's mendloop.toml where they are missing, and changes neither otherwise.
+    It writes your settings file and the repository's mendloop.toml if they are missing, and never changes one.
     """
     import json
 
