@@ -57,6 +57,7 @@ def test_a_host_s_claim_is_checked_and_it_cannot_grant_or_name_the_tests(scene):
         assert cli.call("step", "start", scene.url, flag, "publish").status == 2
 
 
+@pytest.mark.slow
 def test_another_host_or_run_picks_a_case_up_with_its_edits(scene, home):
     grant(scene.set_up(TESTS))
     first = start(scene, "--agent-id", "one")
@@ -82,6 +83,7 @@ def test_the_loop_hands_a_host_the_repair(scene):
     assert "the failed check lint" in Path(follow({"next": "mendloop step next"})["brief"]).read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.gitea
 def test_the_official_mcp_client_goes_from_a_url_to_a_proven_pull_request(gitea_world, agent):
     import os

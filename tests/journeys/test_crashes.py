@@ -109,7 +109,8 @@ def test_a_signal_during_a_turn_ends_every_descendant_and_the_next_run_goes_on_a
 
 
 @pytest.mark.github
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 7))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
 def test_no_order_of_events_leaves_a_case_with_nothing_to_wait_for(github_world, agent, store, seed):
     chance, world = random.Random(seed), github_world
     scene = Scene(world, agent).set_up()

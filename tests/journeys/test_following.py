@@ -74,6 +74,7 @@ def test_what_is_not_ours_to_act_on_costs_no_turn_and_no_write(scene, home):
     assert (len(prompts(home)), len(world.writes()), scene.head) == (1, writes, head)
 
 
+@pytest.mark.slow
 def test_an_inline_comment_is_answered_in_its_thread_once(scene, home):
     scene.set_up().publish()
     scene.world.review(scene.pull, "commented", inline=[("calc.py", 2, "Name the result.")])
@@ -85,6 +86,7 @@ def test_an_inline_comment_is_answered_in_its_thread_once(scene, home):
     assert len(prompts(home)) == 2
 
 
+@pytest.mark.slow
 def test_a_declined_request_is_said_once_and_then_a_person_answers_on_the_forge(scene):
     scene.set_up().publish()
     scene.world.review(scene.pull, "changes_requested", "Use floats.")
@@ -100,6 +102,7 @@ def test_a_declined_request_is_said_once_and_then_a_person_answers_on_the_forge(
     assert len(scene.our_comments(scene.pull)) == 2
 
 
+@pytest.mark.slow
 def test_a_repair_that_undoes_the_proof_is_never_pushed(scene, home):
     configure(home, "[fix]\nattempts = 1")
     scene.set_up().publish()
@@ -110,6 +113,7 @@ def test_a_repair_that_undoes_the_proof_is_never_pushed(scene, home):
     assert scene.head == head
 
 
+@pytest.mark.slow
 def test_a_person_s_commits_are_proven_and_kept_even_if_they_come_during_a_repair(scene, store):
     scene.set_up().publish()
     theirs = scene.world.push({"NEWS": "1\n"}, branch=scene.branch, by="writer")
@@ -124,6 +128,7 @@ def test_a_person_s_commits_are_proven_and_kept_even_if_they_come_during_a_repai
     assert "linted" in scene.world.file(scene.branch, "calc.py")
 
 
+@pytest.mark.slow
 def test_a_merge_during_a_repair_reports_the_stranded_commit_and_is_final(scene, store):
     scene.set_up().publish()
     head = scene.head
@@ -138,6 +143,7 @@ def test_a_merge_during_a_repair_reports_the_stranded_commit_and_is_final(scene,
     assert cli.call("cancel", scene.case, "--format", "json").json["stage"] == "merged"
 
 
+@pytest.mark.slow
 def test_the_cap_on_repairs_names_a_person_and_a_closed_pull_request_voids_the_gate(scene, home):
     configure(home, "[fix]\nrounds = 0")
     scene.set_up().publish()
@@ -150,6 +156,7 @@ def test_the_cap_on_repairs_names_a_person_and_a_closed_pull_request_voids_the_g
     answer(shown, "Go on.", status=2)
 
 
+@pytest.mark.slow
 def test_merging_needs_the_grant_green_checks_and_an_approval_of_that_very_commit(scene):
     world = scene.set_up().world
     scene.publish()
@@ -167,6 +174,7 @@ def test_merging_needs_the_grant_green_checks_and_an_approval_of_that_very_commi
     assert world.file("main", "calc.py") == FIX["calc.py"]
 
 
+@pytest.mark.slow
 def test_three_errors_in_a_row_end_in_a_gate_and_lose_nothing(scene, store, home):
     scene.set_up().fix(status=3)
     cli.call("grant", "add", "publish", "--to", scene.case)
@@ -179,6 +187,7 @@ def test_three_errors_in_a_row_end_in_a_gate_and_lose_nothing(scene, store, home
     assert (len(scene.world.pulls()), len(prompts(home)), cases.load(store, scene.case).errors) == (1, 1, 0)
 
 
+@pytest.mark.slow
 def test_labelled_issues_are_taken_best_first_and_only_as_they_were_approved(scene, home):
     world = scene.set_up().world
     vague = world.issue("Make it nicer", "A proposal to redesign it.", labels=["mendloop"])
@@ -234,6 +243,7 @@ def test_a_reply_that_the_scan_stops_after_the_push_is_mended_on_top(opened):
     assert "Changed `calc.py` in" in reply
 
 
+@pytest.mark.slow
 def test_a_patch_that_was_only_claimed_goes_to_a_person_who_can_answer_in_the_thread(opened):
     opened.world.review(opened.pull, "commented", inline=[("calc.py", 2, "Name the result.")])
     opened.agent.does(when="Name the result.", result={"replies": [{"item": 1, "outcome": "patch", "text": "Named."}]})

@@ -57,6 +57,7 @@ def test_with_no_grant_a_gate_shows_the_diff_and_the_text_and_nothing_is_written
     assert (f"{scene.world.repo.slug}:" in cli.call("grant", "list").out) == (way == "approve")
 
 
+@pytest.mark.slow
 def test_a_partial_fix_from_a_fork_beside_a_branch_of_the_same_name(scene):
     scene.set_up(bot_can_push=False).agent.does(FIX, result={"complete": False})
     theirs = scene.world.push({"x": "1"}, branch=f"mendloop/issue-{scene.number}", by="writer")
@@ -68,6 +69,7 @@ def test_a_partial_fix_from_a_fork_beside_a_branch_of_the_same_name(scene):
     assert scene.world.head(f"mendloop/issue-{scene.number}") == theirs
 
 
+@pytest.mark.slow
 def test_a_branch_that_appears_while_we_wait_is_not_ours_to_write(scene):
     shown = scene.set_up().fix(status=3)
     theirs = scene.world.push({"x": "1"}, branch=shown["branch"], by="writer")
@@ -87,6 +89,7 @@ def test_a_mention_is_no_rival_but_a_fix_is(scene, home):
     assert scene.publish()["stage"] == "monitoring"
 
 
+@pytest.mark.slow
 def test_a_closed_issue_is_left_alone_even_if_it_closes_while_we_wait(scene):
     shown = scene.set_up().fix(status=3)
     scene.world.close(scene.number)
@@ -94,6 +97,7 @@ def test_a_closed_issue_is_left_alone_even_if_it_closes_while_we_wait(scene):
     assert scene.world.writes() == []
 
 
+@pytest.mark.slow
 def test_a_maintainer_s_objection_is_put_to_a_person_who_may_reply_on_the_forge(scene, home):
     world = scene.set_up().world
     world.comment(scene.number, "This works as intended, won't fix.", by="writer")
@@ -105,6 +109,7 @@ def test_a_maintainer_s_objection_is_put_to_a_person_who_may_reply_on_the_forge(
     assert scene.run()["pull_request"]
 
 
+@pytest.mark.slow
 def test_a_reply_on_the_forge_never_grants(scene):
     scene.set_up().fix(status=3)
     scene.world.comment(scene.number, "/mendloop approve")
@@ -112,6 +117,7 @@ def test_a_reply_on_the_forge_never_grants(scene):
     assert scene.world.writes() == []
 
 
+@pytest.mark.slow
 def test_evidence_that_cannot_be_read_is_not_taken_for_none(scene, home):
     scene.set_up().world.break_next("GET", "timeline|comments", "500", times=100)
     scene.world.break_next("POST", "graphql", "500", times=100)
@@ -119,6 +125,7 @@ def test_evidence_that_cannot_be_read_is_not_taken_for_none(scene, home):
     assert prompts(home) == []
 
 
+@pytest.mark.slow
 def test_our_open_pull_request_is_adopted_by_an_installation_that_never_saw_it(scene, monkeypatch, tmp_path):
     first = scene.set_up().publish()
     monkeypatch.setenv("MENDLOOP_HOME", str(tmp_path / "new"))
@@ -127,6 +134,7 @@ def test_our_open_pull_request_is_adopted_by_an_installation_that_never_saw_it(s
     assert (len(scene.world.pulls()), again["cost"]["turns"]) == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_comment_is_published_once_and_only_under_its_grant(scene):
     scene.set_up().agent.does(result={"route": "comment_only", "comment": "Which version do you run?"})
     assert "Which version" in scene.fix(status=3)["text"]["body"]
@@ -142,6 +150,7 @@ def test_our_own_token_in_a_file_never_leaves(scene):
     assert scene.world.writes() == []
 
 
+@pytest.mark.slow
 def test_an_issue_in_one_repository_is_fixed_in_another(scene, tmp_path):
     code = scene.set_up().world
     tracker = code.sibling()

@@ -60,6 +60,7 @@ def test_a_merged_case_teaches_the_next_until_its_file_changes(scene, agent, hom
     assert counted(store, "memory_influenced", third) == []
 
 
+@pytest.mark.slow
 def test_a_server_that_hangs_gets_one_time_out_and_the_case_is_merged(scene, agent, home, store):
     server, over = openviking.Scripted(), threading.Event()
     server.before = lambda *_: over.wait() and None
@@ -76,6 +77,7 @@ def test_a_server_that_hangs_gets_one_time_out_and_the_case_is_merged(scene, age
     assert len(server.calls) <= 1 and len(cards.CARDS.all(store)) == 1
 
 
+@pytest.mark.slow
 def test_a_maintainers_request_shapes_the_next_pull_request(scene, agent, store):
     world = scene.world
     config = """{"automation": {"automatic_recall": true, "automatic_ingest": true},

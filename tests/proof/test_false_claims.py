@@ -229,6 +229,7 @@ def test_chance_that_lasts_for_several_runs_is_still_seen(project, tmp_path):
     project(CALC, UNITTEST, sandbox=sandbox).expect("flaky", lucky)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("verdict", "hangs_if"), [("still_failing", "=="), ("proven", "!=")])
 def test_a_hang_is_a_failure(project, verdict, hangs_if):
     calc = project(CALC, UNITTEST, timeout=4)

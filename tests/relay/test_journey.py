@@ -56,6 +56,7 @@ def play(pair):
         assert side.call("show", pair.case)["stage"] == "closed"
 
 
+@pytest.mark.slow
 @pytest.mark.gitea
 def test_on_gitea_with_chinese_labels_and_a_login_for_each_side(gitea_world, tmp_path):
     pair = Pair(gitea_world, tmp_path, "zh")

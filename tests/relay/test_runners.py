@@ -63,6 +63,7 @@ def test_runners_that_start_at_the_same_moment_deliver_once(gitea_world, tmp_pat
     assert pair.labels == {"to_try"}
 
 
+@pytest.mark.slow
 @pytest.mark.github
 def test_hosts_carry_an_issue_and_it_is_proven_again_when_staging_has_moved(pair):
     pair.open("to_do").planned()

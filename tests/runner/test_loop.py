@@ -32,6 +32,7 @@ def running():
         assert process.wait(30) == 0
 
 
+@pytest.mark.slow
 def test_a_long_turn_delays_no_poll_and_cancel_ends_it_at_once(scene, home, running):
     configure(home, "[run]\ninterval = 0.2\nlongest_interval = 0.2")
     scene.publish()
@@ -83,6 +84,7 @@ def test_an_unchanged_sweep_costs_one_request_and_changes_nothing(scene, store):
     assert store.rows("SELECT version FROM cases") + store.rows("SELECT COUNT(*) FROM events") == versions
 
 
+@pytest.mark.slow
 def test_watch_follows_one_case_to_its_end(scene, home):
     configure(home, "[run]\ninterval = 0.2\nlongest_interval = 0.2")
     command = [*cli.COMMAND, "fix", scene.url, *scene.agent.flags, "--allow", "publish", "--watch", "--format", "json"]
