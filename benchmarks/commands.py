@@ -5,6 +5,7 @@ Commands that need a forge get the fake of GitHub, and a tiny project with a scr
 """
 
 import asyncio
+import contextlib
 import json
 import os
 import statistics
@@ -28,6 +29,7 @@ from mendloop.cli.main import program
 from mendloop.kernel.store import Store
 from tests.support.github.server import FakeGitHub
 from tests.support.github.world import GitHubWorld
+from tests.support.lark_server import Lark
 
 MENDLOOP = Path(sys.executable).with_name("mendloop")
 COMMANDS = dict(walk(program))
@@ -38,7 +40,7 @@ BASELINE = "python -c pass"
 def process(*argv):
     began = time.perf_counter()
     done = subprocess.run([*map(str, argv)], capture_output=True, stdin=subprocess.DEVNULL)
-    assert done.returncode in (0, 3), (argv, done.stderr)
+    assert done.returncode in (0, 3) or not done.stderr, (argv, done.stderr)  # "Not running" is an answer.
     return time.perf_counter() - began
 
 
@@ -54,13 +56,19 @@ def time_commands(recipes, times):
         times[BASELINE].append(process(sys.executable, "-c", "pass"))
         for path in TARGETS:
             times[path].append(process(MENDLOOP, *path.split(), *recipes.arguments(path)))
-    for path in (path for path in COMMANDS if path in recipes.table and path not in TARGETS):
+    time_the_rest(recipes, times)
+
+
+def time_the_rest(recipes, times):
+    for path in (path for path in COMMANDS if path in recipes.table and path not in times):
         while len(times[path]) < 3 and sum(times[path]) < 1:
             times[path].append(process(MENDLOOP, *path.split(), *recipes.arguments(path)))
 
 
 async def time_tools(recipes, times):
+    began = time.perf_counter()
     async with Client(StdioServerParameters(command=str(MENDLOOP), args=["mcp"], env=dict(os.environ))) as client:
+        times["mcp"].append(time.perf_counter() - began)
         for path in (path for path in mcp_server.TOOLS if path in recipes.table):
             name = path.replace(" ", "_").replace("-", "_")
             while len(times[f"MCP {name}"]) < 3 and sum(times[f"MCP {name}"]) < 1:
@@ -78,9 +86,11 @@ def as_tool_arguments(command, words):
 
 
 def time_pages(times):
+    began = time.perf_counter()
     with subprocess.Popen([MENDLOOP, "board", "--port", "0", "--format", "json"], stdout=subprocess.PIPE) as board:
         try:
             with httpx.Client(base_url=json.loads(board.stdout.readline())["url"], timeout=120, trust_env=False) as web:
+                times["board"].append(time.perf_counter() - began)
                 for page in PAGES * 5:
                     times[f"board {page}"].append(web.get(page).raise_for_status().elapsed.total_seconds())
         finally:
@@ -98,6 +108,10 @@ def measure(count):
         time_commands(recipes, times)
         asyncio.run(time_tools(recipes, times))
         peak = max(megabytes(*path.split(), *recipes.arguments(path)) for path in TARGETS)
+        with contextlib.closing(Lark()) as lark:
+            lark.checking = False
+            recipes.add_lark(lark)
+            time_the_rest(recipes, times)
     medians = {name: statistics.median(samples) for name, samples in times.items()}
     cells = {name: f"{seconds * 1000:,.0f}" for name, seconds in medians.items()}
     ratios = {path: f"{cells[path]} ({medians[path] / medians[BASELINE]:.1f}×)" for path in TARGETS}

@@ -4,11 +4,14 @@ import itertools
 import json
 from pathlib import Path
 
+from mendloop.fix import cases
 from mendloop.kernel import todos
-from tests.support import cli, journey, repos
+from tests.support import cli, journey, lark_team, repos
+from tests.support.lark_state import BASE, DOCUMENT
 
 GOAL = ("--goal-id", "acme/web")
 ELSEWHERE = "https://github.com/acme/offline"
+_MEMORY = '{"enabled": true, "provider": "embedded"}'
 DEFECT = {
     **dict.fromkeys(("problem_summary", "reproduction_summary", "expected_behavior", "validation_summary"), "Words."),
     "source_issue_ref": "discovered-1",
@@ -31,6 +34,9 @@ class Recipes:
         clone, slug = ("--repo-path", folder / "clone"), world.repo.slug
         published = journey.fix(self.issue(), self.agent, "--allow", "publish")
         case, pull = published["case"], published["pull_request"]
+        planner = ("--repo", world.url, "--role", "planner")
+        self.agent.does(role="plan", result={"brief": "Use a plus."})
+        cli.call("relay", "init", "--repo", world.url, "--allow", "comment,label,land")
         routed = ("--reproduction-status", "confirmed", "--scope-class", "bounded")
         plain = (
             "doctor",
@@ -45,6 +51,7 @@ class Recipes:
         plain += (
             "memory cards",
             "relay status",
+            "relay stop",
             "issue-fix metrics",
             "issue-fix acceptance-fixture",
             "issue-fix repo-branch-fixture",
@@ -85,7 +92,14 @@ class Recipes:
             "step release": lambda: [self.turn()],
             "canary premerge": lambda: ["--from-git-diff", *clone],
             "relay init": lambda: ["--repo", world.url, "--allow", "label"],
-            "relay prompt": lambda: ["--repo", world.url, "--role", "planner"],
+            **dict.fromkeys(("relay prompt", "relay hook"), lambda: planner),
+            "relay pause": lambda: [case],
+            "relay resume": lambda: [case],
+            "relay install": lambda: [*planner, *self.agent.flags],
+            "relay next": lambda: self.to_plan(planner),
+            "relay report": lambda: [*self.relay_turn(planner), "--brief", "Use a plus."],
+            "relay run": lambda: [*self.to_plan(planner), *self.agent.flags, "--once"],
+            "issue-fix repository-memory-sync": lambda: [*clone, "--repository-memory-provider-json", _MEMORY],
             "semantic-preference recall": lambda: [*GOAL, "--surface", "issue_fix.pr_description"],
             "issue-fix workflow-plan": lambda: ["--url", self.issue(), "--fetch-candidate-evidence", *clone],
             "issue-fix feasibility": lambda: ["--url", f"{ELSEWHERE}/issues/{next(self.numbers)}", *routed],
@@ -97,6 +111,43 @@ class Recipes:
             "issue-fix reviewer-plan": lambda: [*clone, "--offline"],
             "issue-fix reviewer-request": lambda: ["--url", pull],
         }
+
+    def add_lark(self, lark):
+        """Last, since a configured Lark gives other commands more to do."""
+        goal = ("--goal-id", self.world.repo.slug)
+        lark_team.configure(self.store.home, lark)
+        lark_team.join(self.store, goal[1].lower())
+        lark_team.set_up_kanban(goal[1])
+        cli.call("configure-goal", *goal, "--explore-graph")
+        bot, act = (*goal, "--bot", "calc", "--execute"), (*goal, "--execute")
+
+        def said(*then):
+            lark.say("ou_reviewer", f"Remark {next(self.numbers)}")
+            return then
+
+        def message():
+            return cli.call("lark-inbox", "drain", *said(*goal), "--format", "json").json["messages"][-1]["id"]
+
+        self.table |= {
+            **dict.fromkeys(("lark-kanban sync-todos", "lark-kanban sync-loopx-todos"), lambda: act),
+            **dict.fromkeys(("lark-inbox collector-install", "lark-inbox collector-status"), lambda: goal),
+            "lark-kanban setup": lambda: [*bot, "--base-token", BASE],
+            "lark-kanban sync-projection": lambda: [*act, "--source-id", "outcomes"],
+            "explore feishu-visual-configure": lambda: [*bot, "--docx-token", DOCUMENT],
+            "lark-inbox drain": lambda: said(*goal),
+            "lark-inbox ack": lambda: [message(), *goal, "--reason", "Nothing follows."],
+            "issue-fix reviewer-feedback-inbox": lambda: said(*act),
+        }
+
+    def to_plan(self, planner):
+        for case in cases.select(self.store, "driver = 'relay' AND awaits = 'turn'"):
+            self.world.close(case.number)
+        self.world.issue(journey.TITLE, journey.BODY, labels=["agent/pilot", "agent/to-plan"])
+        return planner
+
+    def relay_turn(self, planner):
+        turn = cli.call("relay", "next", *self.to_plan(planner), "--format", "json").json
+        return turn["case"], "--turn", turn["turn"]
 
     def arguments(self, path):
         return [str(word) for word in self.table[path]()]

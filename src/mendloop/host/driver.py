@@ -113,7 +113,8 @@ def next_step(store: Store, name: str | None, agent: str, progress: Progress) ->
     settings = Settings.load(store.home).section("run", RunSettings)
     if failures := Poller(store, settings, progress, {}, only.id if only else None).poll():
         raise MendloopError(failures[0])
-    mine = [only] if only else cases.select(store, "awaits <> 'nothing' AND driver = 'fix' ORDER BY created_at")
+    hosted = "awaits IN ('step', 'turn', 'gate', 'forge', 'retry', 'time') AND data LIKE '%\"agent_id\"%'"
+    mine = [only] if only else cases.select(store, f"{hosted} AND driver = 'fix' ORDER BY created_at")
     ready = {case.id for case in due.due(store, eager=True)}
     found = []
     for case in (case for case in mine if case.agent_id == _host(agent)):
