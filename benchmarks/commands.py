@@ -34,7 +34,7 @@ from tests.support.lark_server import Lark
 MENDLOOP = Path(sys.executable).with_name("mendloop")
 COMMANDS = dict(walk(program))
 TARGETS = ("todo add", "status", "quota should-run", "issue-fix feasibility", "issue-fix pr-lifecycle")
-BASELINE = "python -c pass"
+BASELINE, MEMORY = "python -c pass", "Most MB of those five"
 
 
 def process(*argv):
@@ -115,7 +115,7 @@ def measure(count):
     medians = {name: statistics.median(samples) for name, samples in times.items()}
     cells = {name: f"{seconds * 1000:,.0f}" for name, seconds in medians.items()}
     ratios = {path: f"{cells[path]} ({medians[path] / medians[BASELINE]:.1f}×)" for path in TARGETS}
-    return {BASELINE: cells[BASELINE]} | ratios | {"most MB of those five": f"{peak:.0f}"} | cells | ratios
+    return {BASELINE: cells[BASELINE]} | ratios | {MEMORY: f"{peak:.0f}"} | cells | ratios
 
 
 if __name__ == "__main__":
@@ -124,5 +124,5 @@ if __name__ == "__main__":
     columns = [measure(count) for count in counts]
     print(f"| Milliseconds | {' | '.join(f'{count:,} cases' for count in counts)} |\n|---|{'--:|' * len(counts)}")
     for name in columns[0]:
-        print(f"| `{name}` | {' | '.join(column[name] for column in columns)} |")
+        print(f"| {name if name == MEMORY else f'`{name}`'} | {' | '.join(column[name] for column in columns)} |")
     print("\nNot timed:", ", ".join(f"`{path}`" for path in COMMANDS if path not in columns[0]))
