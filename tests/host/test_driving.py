@@ -39,6 +39,7 @@ def test_from_a_sentence_to_a_pull_request_in_three_short_calls_each_of_which_ca
         if "submit" in command:
             repos.write(Path(start(scene)["tree"]), FIX)
     assert scene.world.pulls()[0].url in ran.out
+    assert scene.world.pulls()[0].title == f"Fix: {journey.TITLE}"
     assert len(printed) < 3000
     assert "Fix http" not in cli.call("todo", "list", "--goal-id", scene.world.repo.slug).out
 

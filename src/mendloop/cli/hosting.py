@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 agent_id = click.option("--agent-id", "agent", default="host", metavar="ID", help="Which host agent you are.")
 
 
+def unless_placeholder(_: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    """A host may run the next command just as we printed it, and `TITLE` is no title."""
+    return None if value == str(option.name).upper() else value
+
+
 def directed(act: Callable[[Store, Progress], "Directions"]) -> Answer:
     from mendloop.cli import chores
     from mendloop.cli.terminal import showing_progress

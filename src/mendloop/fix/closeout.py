@@ -41,7 +41,7 @@ def close(work: Work, pull: Pull) -> None:
     case.report = Report(
         evidence=_evidence(work, stranded),
         risks=risks,
-        next_step=follow_up or ("None: the fix is merged." if merged else "None: a maintainer closed it unmerged."),
+        next_step=follow_up or ("None, as the fix is merged." if merged else "None, as it was closed unmerged."),
         issue_closed=issue_closed,
     )
     aids.observe_ending(work, pull)

@@ -71,7 +71,7 @@ def view(store: Store, case: Case, *, full: bool = False) -> CaseView:
         report=case.report,
         cost=quota.spent(store, case.id),
         timeline=events.about(store, case.id) if full else None,
-        next=next_command(case, gate),
+        next="mendloop status" if full and case.finished else next_command(case, gate),
     )
     if gate and gate.kind == "leak":
         return shown  # Both the diff and the text might repeat the secret.

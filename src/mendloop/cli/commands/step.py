@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from mendloop.cli import flags
-from mendloop.cli.hosting import agent_id, directed
+from mendloop.cli.hosting import agent_id, directed, unless_placeholder
 from mendloop.cli.output import Answer, Command
 
 
@@ -27,8 +27,8 @@ def start(issue: str, repo_path: str | None, goal_id: str | None, agent: str) ->
 @command.command(cls=Command)
 @click.argument("case")
 @click.option("--turn", type=int, required=True, help="The turn that you were given.")
-@click.option("--title", help="A short imperative title.")
-@click.option("--summary", help="What you changed, and why that way.")
+@click.option("--title", callback=unless_placeholder, help="A short imperative title.")
+@click.option("--summary", callback=unless_placeholder, help="What you changed, and why that way.")
 @click.option("--motivation", help="What was wrong, and its root cause.")
 @click.option("--reproduction", help="How a reviewer can see the fault.")
 @click.option("--risks", help="What could go wrong.")

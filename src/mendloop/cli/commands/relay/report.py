@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from mendloop.cli.commands.relay import _shared
+from mendloop.cli.hosting import unless_placeholder
 from mendloop.cli.output import Answer, Command
 
 
@@ -11,8 +12,12 @@ from mendloop.cli.output import Answer, Command
 @click.option("--turn", type=int, required=True, help="The turn that you were given.")
 @click.option("--brief", help="For a plan: the brief.")
 @click.option("--brief-file", type=Path, metavar="FILE", help="For a plan: a file that holds the brief.")
-@click.option("--title", help="For a change: a short imperative title.")
-@click.option("--summary", help="For a change: what you did. For a review that fails: what must change.")
+@click.option("--title", callback=unless_placeholder, help="For a change: a short imperative title.")
+@click.option(
+    "--summary",
+    callback=unless_placeholder,
+    help="For a change: what you did. For a review that fails: what must change.",
+)
 @click.option("--verdict", type=click.Choice(["pass", "fail"]), help="For a review.")
 @click.option("--checklist", help="For a review that passes: what the owner should try by hand.")
 @click.option("--question", help="For a plan or a change, only if you cannot go on without the owner.")
