@@ -23,10 +23,9 @@ _RETRY_SECONDS = 900
 
 def announce_gate(work: Work, gate: Gate) -> None:
     case = work.case
-    how = f"mendloop approve {gate.id}" if gate.approvable else f"mendloop answer {gate.id} TEXT"
     question, url = prose.fit_to_store(gate.question, 1500), case.pull.url if case.pull else case.url
-    parts = {"name": case.id, "question": question, "command": how}
-    message = Message(gate.id, f"{case.id} needs you", f"{question}\n\n{how}", url, parts=parts)
+    parts = {"name": case.id, "question": question, "command": gate.command}
+    message = Message(gate.id, f"{case.id} needs you", f"{question}\n\n{gate.command}", url, parts=parts)
     with _failing_open(work):
         outbox.post(work.store, work.settings, case.goal, case.id, message)
 

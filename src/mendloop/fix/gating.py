@@ -28,7 +28,7 @@ def decide(
     with store.transaction():
         gate = gates.get(store, gate_id.strip())
         if answer is None and not gate.approvable:
-            raise UsageError(f"Gate {gate.id} needs words, not a yes; use `mendloop answer {gate.id} TEXT`.")
+            raise UsageError(f"Gate {gate.id} needs words, not a yes; use `{gate.command}`.")
         if answer is not None and gate.kind in ("grant", "sandbox"):
             raise UsageError(f"Gate {gate.id} asks only for a grant; approve it, or cancel the case.")
         text = None if answer is None else words.text(answer, "The answer")

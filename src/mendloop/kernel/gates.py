@@ -32,6 +32,11 @@ class Gate(msgspec.Struct, kw_only=True):
     answer: str | None = None
     """The digest of the answer's text."""
 
+    @property
+    def command(self) -> str:
+        """What the operator runs to decide it."""
+        return f"mendloop approve {self.id}" if self.approvable else f"mendloop answer {self.id} TEXT"
+
 
 def ask(
     store: Store,

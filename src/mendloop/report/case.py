@@ -85,7 +85,7 @@ def view(store: Store, case: Case, *, full: bool = False) -> CaseView:
 
 def next_command(case: Case, gate: gates.Gate | None) -> str:
     if gate:
-        return f"mendloop approve {gate.id}" if gate.approvable else f"mendloop answer {gate.id} TEXT"
+        return gate.command
     if case.paused:
         return f"mendloop resume {shlex.quote(case.id)}"
     if case.finished:

@@ -1,4 +1,4 @@
-"""Which cases can take a step now, and what kind of work each step is."""
+"""Which cases can take a step now."""
 
 import time
 
