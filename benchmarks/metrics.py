@@ -11,10 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from mendloop.kernel import events
+from mendloop.kernel import events, goals
 from mendloop.kernel.home import Home
 from mendloop.kernel.store import Store
-from mendloop.report import switches
 from mendloop.report.explore.graph import graph
 from mendloop.report.explore.refresh import refresh_all
 from mendloop.report.metrics.impact import impact, monthly
@@ -47,7 +46,7 @@ def measure(home):
         )
         print(f"{name:<40} {seconds * 1000:6.1f} ms  {megabytes:3.0f} MB")
     store = Store(Home(Path(home)))
-    switches.change(store, GOAL, explore_graph=True)
+    goals.update(store, GOAL, explore_graph=True)
     for name, function in {
         "impact, after one more event": lambda: (events.record(store, GOAL, f"{GOAL}#1", "paused"), impact(store)),
         "monthly": lambda: monthly(store),

@@ -108,7 +108,7 @@ class Recipes:
             "issue-fix outcome": lambda: ["--url", world.issue_url(1)],
             "issue-fix caller-repo-branch": lambda: ["--url", world.issue_url(1), *clone],
             "issue-fix promote-discovered-issue": lambda: ["--promotion-json", json.dumps(DEFECT | {"repo": slug})],
-            "issue-fix repository-snapshot": lambda: ["--repo", world.url, "--fetch-public-github"],
+            "issue-fix repository-snapshot": lambda: ["--repo", world.url],
             "issue-fix reviewer-plan": lambda: [*clone, "--offline"],
             "issue-fix reviewer-request": lambda: ["--url", pull],
         }

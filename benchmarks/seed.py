@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from mendloop.cases import store as cases
-from mendloop.cases.model import Case, Options, Published, Report, Text
+from mendloop.cases.model import Acceptance, Case, Options, Published, Text
 from mendloop.forges.model import RepoRef
 from mendloop.kernel import blobs, claims, gates, goals, todos
 from mendloop.kernel.home import Home
@@ -108,17 +108,19 @@ class Life:
         self.note("effect", 3, scope="push", state="done", url=None)
         self.note("effect", 3, scope="pull_request", state="done", url=url)
         self.note("pull_opened", 0, url=url, verdict="proven")
-        case.pull = Published(number=case.number + 1, url=url, head=case.head, opened_at=self.at, head_at=self.at)
-        case.pull.must_hold, case.head_repo = case.proof.fail_to_pass, case.repo.slug
+        case.pull = Published(
+            number=case.number + 1, url=url, head=case.attempt.head, opened_at=self.at, head_at=self.at
+        )
+        case.pull.must_hold, case.head_repo = case.attempt.proof.fail_to_pass, case.repo.slug
         self.todo("monitor", f"Follow {url}", fate == "monitoring")
         asked = {"reviewer": "reviewer", "how": "request", "pull": case.pull.number}
         self.note("reviewer_asked", 5, **asked)
         if chance.random() < 0.12:
-            self.note("ci", 900, head=case.head, state="failed")
+            self.note("ci", 900, head=case.attempt.head, state="failed")
             self.repair("ci")
         case.pull.ci = chance.choice(("passed", "passed", "pending")) if fate == "monitoring" else "passed"
         if case.pull.ci == "passed":
-            self.note("ci", 900, head=case.head, state="passed")
+            self.note("ci", 900, head=case.attempt.head, state="passed")
         if fate != "monitoring":
             self.note("first_review", DAY)
             if chance.random() < 0.8:
@@ -127,11 +129,11 @@ class Life:
                 self.repair("feedback")
 
     def repair(self, cause):
-        self.note("repair", 1, cause=cause, head=self.case.head)
+        self.note("repair", 1, cause=cause, head=self.case.attempt.head)
         self.turn()
         self.prove("proven")
-        self.note("repair_pushed", 3, head=self.case.head, cause=cause)
-        self.case.pull.head = self.case.head
+        self.note("repair_pushed", 3, head=self.case.attempt.head, cause=cause)
+        self.case.pull.head = self.case.attempt.head
 
     def turn(self):
         case = self.case
@@ -145,19 +147,23 @@ class Life:
 
     def prove(self, verdict):
         case, test = self.case, f"tests/test_{self.part}.py::test_issue_{self.case.number}"
-        case.head, case.files = self.commit(), [f"src/{self.part}.py", f"tests/test_{self.part}.py"]
+        case.attempt.head, case.attempt.files = self.commit(), [f"src/{self.part}.py", f"tests/test_{self.part}.py"]
         table = [Row(test, "failed", "passed"), Row("212 other tests", "passed", "passed")]
         summary = "1 test fails without the fix and passes with it."
-        case.proof = Proof(verdict, case.base, case.head, "pytest", summary, [test], per_test=True, table=table)
-        self.note("proof", 120, verdict=verdict, head=case.head, seconds=41.5, full_runs=1)
+        case.attempt.proof = Proof(
+            verdict, case.base, case.attempt.head, "pytest", summary, [test], per_test=True, table=table
+        )
+        self.note("proof", 120, verdict=verdict, head=case.attempt.head, seconds=41.5, full_runs=1)
 
     def finish(self, stage):
         case, merged = self.case, stage == "merged"
         case.stage, case.awaits, case.detail = stage, "nothing", f"It was {stage}."
         if case.pull:
             case.pull.state, case.pull.merge_commit = stage, self.commit() if merged else None
-            evidence = [f"Published as proven at {case.head[:7]}; checks when last seen: passed."]
-            case.report = Report(evidence=evidence, risks=[], next_step=f"None: it is {stage}.", issue_closed=merged)
+            evidence = [f"Published as proven at {case.attempt.head[:7]}; checks when last seen: passed."]
+            case.report = Acceptance(
+                evidence=evidence, risks=[], next_step=f"None: it is {stage}.", issue_closed=merged
+            )
         self.note(
             "finished", DAY if case.pull else 60, stage=stage, route=case.route, issue_closed=case.pull and merged
         )
@@ -170,8 +176,8 @@ class Life:
         elif fate == "fixing":
             case.awaits, case.detail = "turn", "turn 1 (fix)"
         elif fate == "gate":
-            case.text = blobs.put(self.store, case.id, Text(f"Fix the {self.part}", f"Fixes #{case.number}."))
-            question = f"Push {case.head[:7]} to {case.branch} and open this pull request?"
+            case.attempt.text = blobs.put(self.store, case.id, Text(f"Fix the {self.part}", f"Fixes #{case.number}."))
+            question = f"Push {case.attempt.head[:7]} to {case.branch} and open this pull request?"
             self.ask("publish", question, scopes=("push", "pull_request"))
         elif fate == "question":
             self.ask("question", f"@acme, should the {self.part} refuse such input, or skip it?")

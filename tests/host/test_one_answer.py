@@ -107,6 +107,20 @@ def test_fix_takes_a_caller_s_case_over_and_asks_about_its_skip(scene, store):
     assert cases.load(store, scene.case).goal == scene.world.repo.slug
 
 
+def test_fix_leaves_a_caller_s_open_pull_request_with_its_monitor(scene, store):
+    world = scene.set_up().world
+    world.push(FIX, "theirs", by="writer")
+    number = world.open_pull("theirs", "Fix add", f"Fixes #{scene.number}")
+    step("pr-lifecycle", "--url", world.pull_url(number), "--fetch-metadata")
+    shown = scene.fix("--allow", "publish")
+    assert (shown["stage"], shown["supplied"], shown["pull_request"]) == ("monitoring", True, world.pull_url(number))
+    assert run("step", "start", scene.url)["stage"] == "monitoring"
+    assert [todo.kind for todo in todos.listing(store, None)] == ["monitor"]
+
+    world.close(number)
+    assert scene.fix("--allow", "publish")["supplied"] is False
+
+
 SITUATIONS = {
     "a required check is missing": lambda world, scene: (
         world.protect("main", checks=["slow"], approvals=1),

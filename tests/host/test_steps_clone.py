@@ -148,7 +148,7 @@ def test_context_and_memory_come_from_the_clone(clone, home):
     assert (memory["confirmed"], memory["stale"]) == (1, 1)
 
 
-@pytest.mark.parametrize(("name", "branch"), [("acceptance-fixture", False), ("repo-branch-fixture", True)])
-def test_the_fixtures_prove_a_fix(name, branch):
+@pytest.mark.parametrize("name", ["acceptance-fixture", "repo-branch-fixture"])
+def test_the_fixtures_prove_a_fix(name):
     said = run("issue-fix", name)
-    assert (said["proof"]["verdict"], len(said["proof"]["fail_to_pass"]), bool(said["branch"])) == ("proven", 1, branch)
+    assert (said["proof"]["verdict"], len(said["proof"]["fail_to_pass"]), bool(said["branch"])) == ("proven", 1, True)

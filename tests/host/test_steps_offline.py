@@ -11,7 +11,7 @@ from mendloop.forges.model import RepoRef
 from mendloop.kernel import goals, grants, scan, todos
 from mendloop.kernel.effect import Content
 from mendloop.kernel.errors import UsageError
-from mendloop.report import outcomes, switches
+from mendloop.report import outcomes
 from mendloop.stepwise import public
 from mendloop.stepwise.target import Target
 from tests.support import cli
@@ -246,14 +246,20 @@ def test_configure_goal_is_all_or_nothing_and_never_grants(store, tmp_path):
     line = ("configure-goal", "--goal-id", "g", "--objective", "Fix it", "--explore-graph", "--stage-capacity", "10")
     line += ("--agent-id", "a", "--issue-fix-reviewer-notification-config", sinks, "--reward-memory-agent", "b")
     run(*line, "--reward-memory-config", API_ERROR, status=2)
-    assert (goals.listing(store), switches.get(store, "g")) == ([], switches.Switches(False, False, 14))
+    assert goals.listing(store) == []
     said = run(*line, "--reward-memory-config", memory)
     assert (said["agents"], said["reviewer_notification"], said["changed"]) == (["a", "b"], True, True)
     before = everything(store)
     assert not run(*line, "--reward-memory-config", memory)["changed"]
     assert everything(store) == before
     run("configure-goal", "--goal-id", "g", "--explore-harness")
-    assert (switches.get(store, "g"), grants.listing(store)) == (switches.Switches(True, True, 10), {})
+    goal = goals.get(store, "g")
+    assert (goal.explore_graph, goal.explore_harness, goal.stage_capacity, grants.listing(store)) == (
+        True,
+        True,
+        10,
+        {},
+    )
 
 
 @given(st.lists(st.sampled_from(["password", "token", "is", "hunter2Xq9Lm", "a.b", "=", ": ", " ", "@", "/", "home"])))

@@ -131,7 +131,7 @@ def test_no_order_of_events_leaves_a_case_with_nothing_to_wait_for(github_world,
         case = cases.load(store, scene.case)
         gate = gates.open_for(store, case.id)
         assert (case.awaits == "forge" and case.detail and case.wake_at and not gate) or case.gate == gate.id
-        assert gate or case.proof.head == scene.head
+        assert gate or case.attempt.proof.head == scene.head
         if gate and gate.approvable and chance.random() < 0.5:
             cli.call("approve", gate.id, "--later")
     next_second()

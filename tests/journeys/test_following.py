@@ -3,7 +3,8 @@
 import pytest
 
 from mendloop.cases import store as cases
-from mendloop.fix import driving, recovery, steps
+from mendloop.fix import recovery, steps
+from mendloop.fix.advance import advance
 from mendloop.fix.step_context import StepContext
 from mendloop.kernel.errors import ThrottledError
 from mendloop.kernel.progress import Progress
@@ -122,7 +123,7 @@ def test_a_person_s_commits_are_proven_and_kept_even_if_they_come_during_a_repai
 
     scene.world.status(theirs, "lint", "failure")
     scene.agent.does(calc("linted"), when="the failed check")
-    driving.advance(store, scene.case, Progress(), may_take=lambda case: case.stage != "publishing")
+    advance(store, scene.case, Progress(), may_take=lambda case: case.stage != "publishing")
     scene.world.push({"NEWS": "2\n"}, branch=scene.branch, by="writer")
     assert scene.run()["proof"]["head"] == scene.head
     assert scene.world.file(scene.branch, "NEWS") == "2\n"
@@ -135,7 +136,7 @@ def test_a_merge_during_a_repair_reports_the_stranded_commit_and_is_final(scene,
     head = scene.head
     scene.world.comment(scene.pull, "Add a comment.")
     scene.agent.does(calc("late"), when="Add a comment.")
-    driving.advance(store, scene.case, Progress(), may_take=lambda case: case.stage != "publishing")
+    advance(store, scene.case, Progress(), may_take=lambda case: case.stage != "publishing")
     scene.world.merge(scene.pull)
     shown = scene.run()
     assert (shown["stage"], scene.head) == ("merged", head)
@@ -214,7 +215,7 @@ def test_labelled_issues_are_taken_best_first_and_only_as_they_were_approved(sce
 def test_a_person_s_commit_does_not_carry_a_doubtful_repair_past_its_gate(opened, store):
     opened.world.status(opened.head, "lint", "failure")
     opened.agent.does({".github/workflows/ci.yml": "on: never\n"}, when="the failed check")
-    driving.advance(store, opened.case, Progress(), may_take=lambda case: case.stage != "publishing")
+    advance(store, opened.case, Progress(), may_take=lambda case: case.stage != "publishing")
     theirs = opened.world.push({"NEWS": "1\n"}, branch=opened.branch, by="writer")
     assert "protected" in opened.run(status=3)["gate"]["question"]
     assert opened.head == theirs

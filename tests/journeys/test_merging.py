@@ -5,7 +5,8 @@ import random
 import pytest
 
 from mendloop.cases import store as cases
-from mendloop.fix import driving, merging
+from mendloop.fix import merging
+from mendloop.fix.advance import advance
 from mendloop.kernel.progress import Progress
 from tests.support import cli, journey
 from tests.support.journey import FIX, approve, prompts
@@ -128,7 +129,7 @@ def test_a_repair_does_not_push_what_the_base_has_dropped_meanwhile(scene, store
     scene.publish()
     clean, head = world.head("main"), scene.head
     world.push(PRIVATE | {"calc.py": "def add(a, b):\n    return a - b  # theirs\n"})
-    driving.advance(store, scene.case, Progress(), may_take=lambda case: case.stage != "publishing")
+    advance(store, scene.case, Progress(), may_take=lambda case: case.stage != "publishing")
     world.rewrite("main", clean)
     shown = scene.run()
     assert (scene.head, shown["stage"], shown["gate"]) == (head, "monitoring", None)
@@ -166,7 +167,7 @@ def test_a_writer_s_commit_that_our_repair_had_to_merge_in_stops_no_merge(scene,
     scene.set_up().publish("--allow", "merge")
     scene.world.status(scene.head, "lint", "failure")
     scene.agent.does({"calc.py": "def add(a, b):\n    return b + a\n"}, when="the failed check")
-    driving.advance(store, scene.case, Progress(), may_take=lambda case: case.stage != "publishing")
+    advance(store, scene.case, Progress(), may_take=lambda case: case.stage != "publishing")
     scene.world.push({"NEWS": "1\n"}, branch=scene.branch, by="writer")
     scene.run()
     make_ready(scene)
@@ -314,7 +315,11 @@ def test_whatever_people_do_only_what_was_proven_and_wanted_is_merged(github_wor
         if case.stage == "merged":
             assert not people.holds
             assert not (set(world.commits(scene.branch)) - before) & people.base_commits
-            assert (case.proof.verdict, case.proof.head, case.proof.base in before) == ("proven", scene.head, True)
+            assert (case.attempt.proof.verdict, case.attempt.proof.head, case.attempt.proof.base in before) == (
+                "proven",
+                scene.head,
+                True,
+            )
             assert people.changed_base in (None, *world.commits(scene.branch))
         return case.finished
 

@@ -75,6 +75,7 @@ def test_cases_gates_todos_and_reports_survive(either_store, released, github_wo
     old_step("pr-lifecycle", "--url", f"{PULL}7", "--metadata-json", {"state": "MERGED"})
     old_step("feasibility", "--url", f"{ISSUE}4", *FIXABLE, "--scope-class", "oversized")
     old_step("feasibility", "--repo", "https://github.com/owner/repo", "--issue-ref", "discovered-x", *FIXABLE)
+    old("configure-goal", "--goal-id", "g", "--explore-graph", "--stage-capacity", "11")
     subjects = (ISSUE, f"{ISSUE}4", f"{PULL}7")
     cards = [old_step("outcome", "--url", url)["outcome"] for url in subjects]
     counted = figures(old("issue-fix", "metrics"))
@@ -83,6 +84,9 @@ def test_cases_gates_todos_and_reports_survive(either_store, released, github_wo
     assert [step("outcome", "--url", url)["outcome"] for url in subjects] == cards
     assert figures(cli.call("metrics", "--format", "json").json) == counted
     assert [journey.show(url)["stage"] for url in subjects] == ["monitoring", "triaged", "merged"]
+    goal = run("goal", "show", "--goal-id", "g")
+    assert (goal["explore_graph"], goal["stage_capacity"]) == (True, 11)
+    assert journey.show(scene.url)["proof"].items() >= at_gate["proof"].items()
     assert journey.approve(at_gate)["pull_request"]
     journey.run_once()
     assert {journey.show(url)["stage"] for url in urls} == {"monitoring"}

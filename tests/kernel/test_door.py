@@ -2,9 +2,10 @@ import contextlib
 
 import pytest
 
-from mendloop.kernel import door, events, grants
+from mendloop.kernel import door, grants
 from mendloop.kernel.effect import Content, Effect, Receipt
 from mendloop.kernel.errors import RefusedError, StaleError, ThrottledError, UnansweredError, UnavailableError
+from tests.support import recorded
 
 
 class Outside:
@@ -62,7 +63,7 @@ def test_a_findable_effect_happens_exactly_once(store, send, fault):
     with contextlib.suppress(UnavailableError, KeyboardInterrupt):
         send(outside, find=outside.find)
     assert send(outside, find=outside.find) == send(outside) == Receipt("1")
-    assert outside.writes == len(events.of_kind(store, "effect")) == 1
+    assert outside.writes == len(recorded.of_kind(store, "effect")) == 1
 
 
 @pytest.mark.parametrize(("idempotent", "writes"), [(False, 1), (True, 2)])

@@ -6,6 +6,7 @@ import pytest
 from mendloop.kernel import claims, goals, quota, schedule, todos
 from mendloop.kernel.quota import BudgetSettings, Spent
 from mendloop.kernel.store import Store
+from tests.support import recorded
 
 
 @pytest.fixture(autouse=True)
@@ -98,7 +99,7 @@ def test_no_look_up_works_harder_with_more_todos(home):
         todo = todos.add(store, "o/r", "new", resume_when=f"pr_merged:#{numbers.stop}")
         todos.announce_merge(store, "o/r", "o/r", numbers.stop)
         claims.complete(store, todo.id, claims.Actor("busy"))
-        todos.finish_all(store, f"o/r#{numbers.start}")
+        recorded.finish_all(store, f"o/r#{numbers.start}")
         assert advice(store)[0] == advice(store, "busy")[0] == "run"
         assert todos.listing(store, limit=5) == todos.listing(store, "o/r", finished=True, limit=5)
         store.connection()._db.set_progress_handler(None, 1)

@@ -12,7 +12,6 @@ def test_an_event_with_a_key_is_appended_once(store):
     assert [event.data for event in events.about(store, "s")] == [{"n": 1}] * 3
     assert events.happened(store, "k")
     assert not events.happened(store, "other")
-    assert not events.of_kind(store, "seen", since=2**40)
 
 
 def test_records_say_whether_they_changed(store):

@@ -6,11 +6,12 @@ from contextlib import closing
 
 import pytest
 
-from mendloop.kernel import blobs, events, todos
+from mendloop.kernel import blobs, todos
 from mendloop.kernel import store as store_module
 from mendloop.kernel.errors import StoreError, UsageError
 from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
+from tests.support import recorded
 from tests.support.cli import call, mendloop
 
 COUNTS = Records("count", int)
@@ -94,7 +95,7 @@ def test_a_kill_before_the_commit_loses_only_that_change(store):
     ran = mendloop("todo", "add", "--goal-id", "g", "--text", "lost", env={"MENDLOOP_FAULT": "store.before_commit"})
     assert ran.status != 0
     assert [todo.text for todo in todos.listing(store)] == ["kept"]
-    assert len(events.of_kind(store, "todo_added")) == 1
+    assert len(recorded.of_kind(store, "todo_added")) == 1
 
 
 @pytest.mark.parametrize("keep", [None, 0, 50, 5000])

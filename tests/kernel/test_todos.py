@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from mendloop.kernel import claims, events, goals, schedule, todos
 from mendloop.kernel.claims import Actor
 from mendloop.kernel.errors import MendloopError, StaleError, UsageError
+from tests.support import recorded
 
 A, B = Actor("a"), Actor("b")
 
@@ -39,7 +40,7 @@ def test_a_key_names_one_todo_for_ever(store):
     one, two, three = (todos.add(store, "g", "work", key=key, subject="o/r#1", claimed_by="a") for key in "123")
     todos.finish(store, "1", "superseded")
     todos.finish(store, "unknown")
-    todos.finish_all(store, "o/r#1", "cancelled")
+    recorded.finish_all(store, "o/r#1", "cancelled")
     assert todos.add(store, "g", "other", key="1").id == one.id
     assert [todos.get(store, todo.id).status for todo in (one, two, three)] == ["superseded", "cancelled", "cancelled"]
 
@@ -134,7 +135,7 @@ def test_a_gap_is_found_fixed_and_verified_once_across_supersession(store):
         claims.complete(store, new.id, A)
         claims.verify_gap(store, new.id, "worked")
     for moment in ("gap_found", "gap_fixed", "gap_verified"):
-        assert [event.data["gap"] for event in events.of_kind(store, moment)] == [gap.id]
+        assert [event.data["gap"] for event in recorded.of_kind(store, moment)] == [gap.id]
 
 
 ACTIONS = [

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from mendloop.lark import api, inbox, service
+from mendloop.lark import api, collector, inbox
 from mendloop.lark.chat import Group
 from tests.support import cli, journey
 from tests.support.lark_state import APP, CHAT, SECRET
@@ -77,7 +77,9 @@ def test_install_writes_a_service_with_no_secret_and_starts_it(lark, tmp_path, m
 def test_each_platform_gets_the_state_folder_as_it_is(home, monkeypatch, tmp_path):
     monkeypatch.setenv("APPDATA", str(tmp_path))
     odd = type(home)(tmp_path / "100% 的 home")
-    unit, agent, script = (service.describe(odd, "calc", platform).content for platform in ("linux", "darwin", "win32"))
+    unit, agent, script = (
+        collector.as_service(odd, "calc", platform).content for platform in ("linux", "darwin", "win32")
+    )
     assert f'Environment="MENDLOOP_HOME={tmp_path}/100%% 的 home"' in unit.decode()
     assert plistlib.loads(agent)["EnvironmentVariables"] == {"MENDLOOP_HOME": str(odd.root)}
     assert f'set "MENDLOOP_HOME={tmp_path}/100%% 的 home"\r\n' in script.decode()

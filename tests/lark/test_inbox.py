@@ -131,3 +131,13 @@ def test_a_message_that_names_one_case_is_about_it(lark, forge, store):
     for words in (f"见{forge.issue_url(1)}，请改名", f"({forge.goal}#1) rename", f"{forge.goal}#7 rename"):
         lark.say("ou_owner", words)
     assert [message["case"] for message in drain(forge)["messages"]] == [f"{forge.goal}#1"] * 2 + [None]
+
+
+def test_a_row_of_short_commands_reads_the_group_once_in_poll_minutes(lark, forge):
+    drain(forge)
+    assert cli.call("step", "next").status == 0
+    asked = len(lark.requests)
+    assert cli.call("step", "next").status == 0
+    assert len(lark.requests) == asked
+    assert cli.call("run", "--once").status == 0
+    assert len(lark.requests) > asked

@@ -57,7 +57,7 @@ def test_a_secret_file_must_be_private_and_may_come_from_any_editor(home, encodi
 def test_a_user_without_lark_imports_nothing_of_it():
     code = """import sys
 from mendloop.cli.main import run
-for line in ("--help", "run --once", "lark-inbox --help", "lark-kanban --help", "refresh-state --goal-id g"):
+for line in ("--help", "run --once", "status", "goal list", "refresh-state --goal-id g"):
     assert run(line.split()) == 0
 sys.exit(str([name for name in sys.modules if name.startswith(("mendloop.lark", "lark_oapi"))]))"""
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr.endswith("[]\n")

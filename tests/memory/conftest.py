@@ -5,12 +5,12 @@ import uuid
 import pytest
 
 from mendloop.git.repo import Repo
-from mendloop.kernel import events, grants
+from mendloop.kernel import grants
 from mendloop.kernel.settings import Settings
 from mendloop.memory.cards import Lesson
 from mendloop.memory.service import open_memory
 from mendloop.memory.sync import sync
-from tests.support import openviking, repos
+from tests.support import openviking, recorded, repos
 
 FILES = {
     "shop/dates.py": "def parse_date(text):\n    day, month, year = text.split('.')\n    return year, month, day\n",
@@ -80,7 +80,7 @@ class Shop:
         return [hit.id for hit in self.recall(query).hits if hit.kind == "card"]
 
     def events(self, kind):
-        return [event.data for event in events.of_kind(self.store, kind)]
+        return [event.data for event in recorded.of_kind(self.store, kind)]
 
     def stored(self):
         """All that the store holds, as text."""

@@ -7,7 +7,7 @@ import pytest
 
 from mendloop.kernel import events
 from mendloop.memory import cards, preferences
-from tests.support import journey, openviking
+from tests.support import journey, openviking, recorded
 from tests.support.journey_fixtures import Scene
 
 pytestmark = pytest.mark.github
@@ -93,4 +93,4 @@ def test_a_maintainers_request_shapes_the_next_pull_request(scene, agent, store)
     journey.fix(world.issue_url(number), agent, "--allow", "push,pull_request")
     body = world.pulls()[-1].body
     assert "## 动机" in body and "关键代码" not in body and body.index("## 验证") < body.index(f"Fixes #{number}")
-    assert not events.of_kind(store, "memory_recalled")
+    assert not recorded.of_kind(store, "memory_recalled")

@@ -10,6 +10,7 @@ from mendloop.kernel.errors import UsageError
 from mendloop.memory import preferences, signals
 from mendloop.memory.signals import Part, Preference
 from mendloop.notify.window import Window
+from tests.support import recorded
 from tests.support.cli import call
 
 GOAL, AGENT, CASE = "owner/shop", "mendloop", "owner/shop#1"
@@ -126,7 +127,7 @@ def test_the_chat_message_is_held_without_a_receipt_for_this_commit_text_and_pre
     configure(store, {"surface_id": SUMMARY, "language": "zh"})
     assert summary(store, None).hold and "in Chinese" in summary(store, "Round prices properly.").detail
     preview = summary(store, apply=False)
-    assert preview.hold and preview.text and not events.of_kind(store, "preference_applied")
+    assert preview.hold and preview.text and not recorded.of_kind(store, "preference_applied")
 
     applied = summary(store)
     assert not applied.hold and summary(store, apply=False) == applied

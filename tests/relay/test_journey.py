@@ -54,6 +54,8 @@ def play(pair):
     for side in (planner, executor):
         side.tick()
         assert side.call("show", pair.case)["stage"] == "closed"
+    figures = {row["metric_id"]: row["current"] for row in planner.call("metrics")["impact_rows"]}
+    assert (figures["relay_accepted"], figures["relay_delivered"]) == (1, 1)
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 import pytest
 
-from mendloop.cli.commands.relay.hook import _powershell
+from mendloop.cli.commands.relay_host import _powershell
 from mendloop.git.repo import Repo
 from mendloop.relay import nightly, service
 from mendloop.relay.policy import Policy
@@ -62,6 +62,28 @@ def test_what_windows_reads_is_ascii(home, tmp_path):
     assert launcher.isascii() and "--test-command=测试" in str(compile(launcher, "", "exec").co_consts)
     command = service.task_command(PureWindowsPath(r"C:\A b\side"), PureWindowsPath(r"C:\P y\pythonw.exe"))
     assert command[-1] == r'"C:\P y\pythonw.exe" "C:\A b\side\launch.py" --once'
+
+
+@pytest.mark.github
+@pytest.mark.skipif(os.name == "nt", reason="Windows has a scheduled task instead")
+def test_a_side_can_start_at_each_login(pair, tmp_path, monkeypatch):
+    for name in ("systemctl", "launchctl"):
+        (tmp_path / name).write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\n', encoding="utf-8")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    token = tmp_path / "token"
+    token.write_text(pair.world.token("bot"), encoding="utf-8")
+    token.chmod(0o600)
+    install = ["relay", "install", *pair.executor.where]
+    assert "--token-file" in pair.executor.call(*install, "--at-login", status=2)["error"]
+
+    pair.executor.call(*install, "--at-login", "--token-file", token)
+    [service] = (tmp_path / "user").rglob("mendloop-relay-*")
+    assert "launch.py" in service.read_text(encoding="utf-8")
+    assert service.name in (tmp_path / "calls").read_text(encoding="utf-8")
+    pair.executor.call(*install, "--uninstall")
+    assert not service.exists()
 
 
 @pytest.mark.github

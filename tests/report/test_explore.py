@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 from mendloop.cases import store as cases
 from mendloop.cases.model import Case, Published
 from mendloop.forges.model import RepoRef
-from mendloop.kernel import claims, events, todos
+from mendloop.kernel import claims, events, goals, todos
 from mendloop.kernel.errors import PersonNeededError, UnavailableError
-from mendloop.report import switches
 from mendloop.report.explore import harness, refresh
 from mendloop.report.explore.graph import graph
 from mendloop.report.explore.mermaid import mermaid
-from mendloop.report.explore.model import Node, Stage
+from mendloop.report.explore.model import GraphStage, Node
 from tests.support import cli, steps
 
 GOAL, REPO, ANYONE = "o/r", RepoRef("gitea", "https://forge.invalid", "o", "r"), claims.Actor()
@@ -51,8 +50,8 @@ class Sink:
 @pytest.fixture
 def sinks(store, monkeypatch):
     both = Sink("rows"), Sink("visual")
-    monkeypatch.setattr("mendloop.cli.commands.refresh_state.sinks_for", lambda *_: both)
-    switches.change(store, GOAL, explore_graph=True, stage_capacity=10)
+    monkeypatch.setattr("mendloop.cli.commands.explore.publishers_for", lambda *_: both)
+    goals.update(store, GOAL, explore_graph=True, stage_capacity=10)
     for number in range(1, 8):
         case(store, number)
     return both
@@ -102,7 +101,7 @@ def test_a_private_todo_is_drawn_without_its_text(store):
 @pytest.mark.parametrize(("capacity", "sizes"), [(None, [14, 14, 2]), (10, [10, 10, 10]), (20, [20, 10])])
 def test_stages_fill_to_their_capacity(store, capacity, sizes):
     if capacity:
-        switches.change(store, GOAL, stage_capacity=capacity)
+        goals.update(store, GOAL, stage_capacity=capacity)
     for number in range(1, 16):
         case(store, number, "merged", pull=True)
 
@@ -132,7 +131,7 @@ def test_news_changes_only_its_own_stage_and_a_poll_changes_nothing(store):
 def test_a_title_stays_text_in_mermaid(title):
     node = Node(id="n", lane="delivery", kind="issue", ref="r", title=f"-{title}", status="s", open=False)
 
-    lines = mermaid(Stage(number=1, lanes={"delivery": [node]}, edges=[], elsewhere=[], digest="")).split("\n")
+    lines = mermaid(GraphStage(number=1, lanes={"delivery": [node]}, edges=[], elsewhere=[], digest="")).split("\n")
 
     assert len(lines) == 4
     label = re.fullmatch(r'    n\["r<br/>([^"<>`%&*:$\\]*)<br/>s"\]', lines[2])[1]
@@ -141,7 +140,7 @@ def test_a_title_stays_text_in_mermaid(title):
 
 
 def test_refresh_does_nothing_while_the_graph_is_off(store, sinks):
-    switches.change(store, GOAL, explore_graph=False, explore_harness=True)
+    goals.update(store, GOAL, explore_graph=False, explore_harness=True)
 
     assert not refresh_state()["enabled"]
     assert [sink.written for sink in sinks] == [[], []]
@@ -175,7 +174,7 @@ def test_a_failed_picture_is_retried_alone(store, sinks, error, status):
 
 def test_a_stage_that_is_gone_is_emptied_once(store, sinks):
     refresh_state()
-    switches.change(store, GOAL, stage_capacity=20)
+    goals.update(store, GOAL, stage_capacity=20)
 
     refresh_state()
     refresh_state()
@@ -211,10 +210,10 @@ def test_the_harness_has_a_switch_of_its_own_and_proposes_a_few_things_once(eith
         case(store, number, "closed", pull=True)
     gap = todos.add(store, GOAL, "A gap", kind=todos.GAP)
     claims.complete(store, gap.id, ANYONE)
-    switches.change(store, GOAL, explore_graph=True)
+    goals.update(store, GOAL, explore_graph=True)
     assert proposals() == []
 
-    switches.change(store, GOAL, explore_graph=False, explore_harness=True)
+    goals.update(store, GOAL, explore_graph=False, explore_harness=True)
     made = proposals()
     assert (len(made), gap.id in made[0].text, proposals()) == (harness.MOST_OPEN, True, made)
 

@@ -230,7 +230,7 @@ def test_bad_input_names_its_cause(project, options, cause):
 
 def order(commits, claims=(), load=None):
     people = People((), {}, {})
-    evidence = ranking.Evidence(
+    evidence = ranking.ReviewerEvidence(
         paths={"a/x": "a/x"},
         claims={people.find(who): [Claim(who, "a/x", "codeowners", 1, "CODEOWNERS")] for who in claims},
         history=familiarity.assess(commits, people, {"a/x"}, {people.find("@author")}, NOW),

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from mendloop.cases import store as cases
-from mendloop.fix import driving
+from mendloop.fix.advance import advance
 from mendloop.kernel import files
 from mendloop.kernel.progress import Progress
 from tests.support import cli, journey, tools
@@ -53,7 +53,7 @@ def test_a_case_is_with_one_machine_at_a_time(github_world, agent, shared, tmp_p
         assert "Another mendloop process" in elsewhere.err
         return False
 
-    assert driving.advance(shared, scene.case, Progress(), may_take=meanwhile).gate
+    assert advance(shared, scene.case, Progress(), may_take=meanwhile).gate
 
 
 def test_a_job_whose_end_could_not_be_recorded_does_not_hold_its_case(quick_world, shared, tmp_path):

@@ -1,6 +1,7 @@
 """Cases put straight into the store, for pages that only read it. Their forge does not exist."""
 
 from mendloop.cases import store as cases
+from mendloop.cases.events import Opened
 from mendloop.cases.model import Case, Options, Text
 from mendloop.fix.step_context import StepContext
 from mendloop.forges.model import RepoRef
@@ -20,7 +21,7 @@ def start(store, name, title="A fault", **fields):
         store, Case(id=name, goal=goal, title=title, repo=repo, number=int(number), **fields), Progress()
     )
     step.case.options = step.put(Options())
-    step.note("opened")
+    step.note(Opened())
     return step
 
 
@@ -37,9 +38,9 @@ def at_gate(store, name, title="A fault", kind="question", question="Which one?"
 def with_commit(step, folder, before=journey.PROJECT, after=journey.FIX, body="It adds now."):
     """Give the case a real commit in this machine's mirror, and the text of its pull request."""
     case, clone = step.case, repos.make_repo(folder, before)
-    case.base, case.head = repos.git(clone, "rev-parse", "HEAD"), repos.commit(clone, after)
+    case.base, case.attempt.head = repos.git(clone, "rev-parse", "HEAD"), repos.commit(clone, after)
     Mirror(step.home, case.repo.url).fetch(Remote(str(clone)), "refs/heads/main")
-    case.branch, case.text = f"mendloop/{case.number}", step.put(Text(case.title, body))
+    case.branch, case.attempt.text = f"mendloop/{case.number}", step.put(Text(case.title, body))
     return step
 
 

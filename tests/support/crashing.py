@@ -18,7 +18,7 @@ _processes.set_forkserver_preload(
         "jinja2",
     ]
 )
-_STATE = "SELECT stage, awaits, data ->> 'turns', data ->> 'head', data ->> 'head_repo' FROM cases"
+_STATE = "SELECT stage, awaits, data ->> 'turns', data ->> '$.attempt.head', data ->> 'head_repo' FROM cases"
 
 
 def through_every_point(seen, *arguments):

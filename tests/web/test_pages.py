@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mendloop.cases.model import Published
+from mendloop.cases.events import Opened, PullAdopted, PullOpened
+from mendloop.cases.model import Attempt, Published
 from mendloop.forges.model import RepoRef
 from mendloop.forges.outages import OUTAGES, Outage
 from mendloop.kernel import events, quota, todos
@@ -67,9 +68,12 @@ def test_a_gate_shows_what_is_being_approved_and_words_stay_text(site, store, ho
     work = samples.start(store, "o/r#1", HOSTILE, stage="publishing")
     body = f"## Why\n{HOSTILE} [a](javascript:alert(1)) ![b](http://evil.example/b)"
     samples.with_commit(work, tmp_path, after={"calc.py": f"{HOSTILE}\u202e\n"}, body=body)
-    work.case.proof = Proof("proven", work.case.base, work.case.head, "t", HOSTILE, table=[Row(HOSTILE, "a", "b")])
+    work.case.attempt.proof = Proof(
+        "proven", work.case.base, work.case.attempt.head, "t", HOSTILE, table=[Row(HOSTILE, "a", "b")]
+    )
     work.ask("publish", f"`{HOSTILE}` {HOSTILE}", scopes=("push",))
-    work.note("pull_adopted", url="javascript:alert(1)", by=HOSTILE)
+    work.note(PullAdopted("javascript:alert(1)"))
+    work.note(Opened(by=HOSTILE))
     write_log(home, work.commit(), HOSTILE)
     todos.add(store, "o/r", HOSTILE, role="user", kind="capability_gap")
 
@@ -95,7 +99,9 @@ def test_output_and_diff_are_shown_unless_the_scan_objects(site, store, home, tm
 
 def test_a_case_tells_its_checks_reviewer_and_cost_without_a_forge(site, store, home):
     pull = Published(number=7, url="https://forge.invalid/o/r/pulls/7", head="a" * 40, opened_at=1, head_at=1)
-    case = samples.add(store, "o/r#1", stage="monitoring", awaits="forge", detail="review", pull=pull, head=pull.head)
+    case = samples.add(
+        store, "o/r#1", stage="monitoring", awaits="forge", detail="review", pull=pull, attempt=Attempt(head=pull.head)
+    )
     events.record(store, case.goal, case.id, "ci", head=pull.head, state="failed")
     quota.spend(store, case.goal, case.id, "1", seconds=90, tokens=1200, cost=0.5)
     ASKS.put(store, case.id, Ask(pull=pull.url, requests=[Request(reviewer="writer", how="request", why=["owns it"])]))
@@ -156,7 +162,7 @@ def test_paging_reaches_everything_once(site, store):
 
 def test_impact_its_exports_and_the_graph(site, store):
     work = samples.start(store, "o/r#1", "Sums are wrong")
-    work.note("pull_opened", url="https://forge.invalid/o/r/pulls/2", verdict="proven")
+    work.note(PullOpened("https://forge.invalid/o/r/pulls/2", "proven"))
     work.case.pull = Published(number=2, url="https://forge.invalid/o/r/pulls/2", head="a", opened_at=1, head_at=1)
     work.finish("merged", "Merged.")
     work.commit()

@@ -114,17 +114,20 @@ class Claude(Streaming[Event]):
             for block in event.message.content:
                 report.working(block.text or describe(block.name, block.input))
         elif event.subtype == "api_retry":
-            report.error, report.error_status = event.error or "connection error", event.error_status or 503
+            report.error = event.error or "connection error"
+            report.error_status = event.error_status or 503
         elif (limit := event.rate_limit_info) and limit.status == "rejected" and limit.resets_at:
             report.retry_after = max(0, limit.resets_at - time.time())
         elif event.type == "result":
             self._conclude(event, report)
 
     def _conclude(self, event: Event, report: Report) -> None:
-        report.complete, report.text = True, event.result
+        report.complete = True
+        report.text = event.result
         report.add(sum(msgspec.structs.astuple(event.usage or Tokens())), event.total_cost_usd)
         report.denials = [denial.tool_name for denial in event.permission_denials]
-        report.error, report.error_status = None, event.api_error_status
+        report.error = None
+        report.error_status = event.api_error_status
         if event.structured_output is not None:
             report.answer = json.dumps(event.structured_output)
         elif event.subtype == "error_max_structured_output_retries":

@@ -103,7 +103,8 @@ class Codex(Streaming[Event]):
         elif event.type == "error":
             report.error = event.message
         elif event.type == "turn.failed" and event.error:
-            report.complete, report.error = True, event.error.message
+            report.complete = True
+            report.error = event.error.message
         elif event.type == "turn.completed" and event.usage:
             report.complete = True
             report.error = None

@@ -74,19 +74,19 @@ def lend(own: Path, folder: Path, names: Collection[str], logins: Collection[str
 
 
 @contextmanager
-def set_aside(tree: Path, names: Collection[str], shelf: Path) -> Iterator[None]:
+def set_aside(tree: Path, names: Collection[str], keeping_folder: Path) -> Iterator[None]:
     """Keep the repository's own agent settings out of the tree, for a program that cannot be told to ignore them."""
-    files.remove_tree(shelf)
+    files.remove_tree(keeping_folder)
     moved = [name for name in names if os.path.lexists(tree / name)]
     try:
         for name in moved:
-            shelf.mkdir(exist_ok=True)
-            shutil.move(tree / name, shelf / name)
+            keeping_folder.mkdir(exist_ok=True)
+            shutil.move(tree / name, keeping_folder / name)
         yield
     finally:
-        for name in (name for name in moved if os.path.lexists(shelf / name)):
+        for name in (name for name in moved if os.path.lexists(keeping_folder / name)):
             _remove(tree / name)
-            shutil.move(shelf / name, tree / name)
+            shutil.move(keeping_folder / name, tree / name)
 
 
 def remember_tokens(login: Path) -> None:

@@ -105,7 +105,8 @@ class Gemini(Streaming[Event]):
             ):
                 report.denials.append(report.activity)
         elif event.type == "result":
-            report.complete, report.error = True, event.error.message if event.error else None
+            report.complete = True
+            report.error = event.error.message if event.error else None
             report.add(event.stats.total_tokens if event.stats else None)
 
     def overhear(self, errors: str, report: Report) -> None:

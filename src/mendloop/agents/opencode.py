@@ -143,7 +143,8 @@ class OpenCode(Streaming[Event]):
         )
 
     def hear(self, event: Event, report: Report) -> None:
-        report.session, part = event.session or report.session, event.part
+        report.session = event.session or report.session
+        part = event.part
         if event.type == "text":
             report.say(part.text)
         elif event.type == "tool_use" and part.state:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from mendloop.agents import results
 from mendloop.agents.base import Outcome, R, Status, Turn, Usage
-from mendloop.kernel import files, secrets
+from mendloop.kernel import files, secrets, words
 from mendloop.process.limits import Excess
 
 MAX_TEXT = 20_000
@@ -108,7 +108,7 @@ def describe(tool: str, arguments: Mapping[str, object]) -> str:
 
 
 def one_line(text: str) -> str:
-    return " ".join(secrets.redact(text).split())[:300].rstrip(".")
+    return words.one_line(text, 300).rstrip(".")
 
 
 def _failure(name: str, report: Report, turn: Turn[R]) -> tuple[Status, str] | None:

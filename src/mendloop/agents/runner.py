@@ -234,7 +234,8 @@ class Runner(ABC):
                 own[field] = now - (earlier or 0)
                 total[field] = now
             elif now is not None:
-                own[field], total[field] = now, now if field in self.cumulative else now + (earlier or 0)
+                own[field] = now
+                total[field] = now if field in self.cumulative else now + (earlier or 0)
             else:
                 total[field] = earlier
         return Usage(**own), Usage(**total)

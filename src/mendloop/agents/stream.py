@@ -41,7 +41,8 @@ class Streaming(Program, Generic[E]):
             events.seek(0)  # a huge log loses its middle as it grows, so only a fresh reading is sure
             self._follow(events, report)
         self.overhear(child.tail(call.turn.folder / ERROR_LOG, MAX_TEXT), report)
-        report.timed_out, report.excess = finished.timed_out, finished.excess
+        report.timed_out = finished.timed_out
+        report.excess = finished.excess
         if not report.complete and report.error is None:
             report.cut_short = call.death(finished)
         return report

@@ -3,7 +3,7 @@
 import time
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from mendloop.agents.base import Role, Session
 from mendloop.cases.stages import StageName
@@ -153,7 +153,7 @@ class Published(Struct, kw_only=True, omit_defaults=True):
         return self.verdict == "proven" and not self.unjudged
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class Acceptance(Struct, frozen=True, kw_only=True):
     """The acceptance report of a case whose pull request was merged or closed."""
 
     evidence: list[str]
@@ -162,7 +162,26 @@ class Report(Struct, frozen=True, kw_only=True):
     issue_closed: bool | None
 
 
+class Attempt(Struct, kw_only=True, omit_defaults=True):
+    """An agent's work on the case: its conversation, its latest commit, and what is known and said of that."""
+
+    turn: PendingTurn | None = None
+    session: Session | None = None
+    head: str | None = None
+    bundles: dict[str, Blob] = {}
+    """Unpublished commits, so that any machine can go on."""
+    files: list[str] = []
+    left_out: list[str] = []
+    proof: Proof | None = None
+    excerpt: Blob | None = None
+    draft: Blob | None = None
+    """The agent's account of the fix."""
+    text: Blob | None = None
+    """The pull request's text, or the comment, exactly as it would be published."""
+
+
 class Case(Struct, kw_only=True, omit_defaults=True):
+    # Identity
     id: str
     goal: str
     title: str
@@ -181,6 +200,7 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     created_at: float = 0
     updated_at: float = 0
 
+    # Progress
     stage: StageName = "intake"
     awaits: Awaits = "step"
     detail: str = ""
@@ -203,15 +223,22 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     notices: list[str] = []
     """What a person should know although the case goes on: words withheld from the agent, a refused connection."""
 
+    # What people have said
     options: Blob = ""
     issue: Blob = ""
     edited: bool = False
     """The issue may have changed after the label that approved it."""
     guidance: list[Blob] = []
-    approvals: list[str] = []
+    waived: list[str] = []
+    """The keys of the obstacles and doubts that a person has accepted."""
+    approved: list[str] = []
+    """Each commit and text that a person has approved for publishing."""
+    gate_replies: list[str] = []
+    """The fingerprints of the comments that have decided a gate, and so are no feedback."""
     accepted: list[str] = []
     """Test files that a person accepted as known not to run."""
 
+    # Git
     login: str = ""
     can_push: bool = True
     base_branch: str = ""
@@ -219,28 +246,17 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     branch: str | None = None
     head_repo: str = ""
 
+    # The work
     route: Route | None = None
     task: Task | None = None
-    turn: PendingTurn | None = None
     turns: int = 0
-    session: Session | None = None
     plan: Blob | None = None
     hints: Blob | None = None
-    head: str | None = None
-    bundles: dict[str, Blob] = {}
-    """Unpublished commits, so that any machine can go on."""
-    files: list[str] = []
-    left_out: list[str] = []
-    proof: Proof | None = None
-    excerpt: Blob | None = None
-    draft: Blob | None = None
-    """The agent's account of the fix."""
-    text: Blob | None = None
-    """The pull request's text, or the comment, exactly as it would be published."""
+    attempt: Attempt = field(default_factory=Attempt)
     pull: Published | None = None
     earlier_pull: int | None = None
     """The pull request of an earlier life, which an issue in another repository does not lead to."""
-    report: Report | None = None
+    report: Acceptance | None = None
 
     @property
     def seconds_left(self) -> float:

@@ -81,7 +81,9 @@ def save(store: Store, case: Case) -> None:
         changed = store.execute(sql, *values, case.id.lower(), case.version)
     if not changed:
         raise _stale(case)
-    case.version, case.created_at, case.updated_at = saved.version, saved.created_at, now
+    case.version = saved.version
+    case.created_at = saved.created_at
+    case.updated_at = now
 
 
 def delete(store: Store, case: Case) -> None:

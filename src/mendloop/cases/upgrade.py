@@ -1,17 +1,22 @@
-"""Migration 005: the reports that an older store kept beside its cases become part of them."""
+"""Migration 005: cases get their present form, and what an older store kept beside a case or a goal joins it."""
 
-from msgspec import Struct, convert
+from typing import Any
+
+from msgspec import DecodeError, Struct, convert, json
 from msgspec.structs import replace
 
 from mendloop.cases import caller
 from mendloop.cases import store as cases
+from mendloop.cases.model import Attempt
 from mendloop.cases.reported import Reported, ReportedPull
 from mendloop.forges.model import RepoRef
+from mendloop.kernel import goals
 from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
 
 _ISSUES = Records("supplied_issue", dict[str, object])
 _PULLS = Records("supplied_pull", dict[str, object])
+_SWITCHES = Records("switches", dict[str, object])
 
 
 class _Row(Struct, frozen=True):
@@ -26,6 +31,26 @@ class _Row(Struct, frozen=True):
 
 
 def upgrade(store: Store) -> None:
+    for (key,) in store.rows("SELECT key FROM cases"):
+        _regroup(store, key)
+    _move_reports(store)
+    for goal, switches in _SWITCHES.all(store).items():
+        goals.update(store, goal, **switches)
+        _SWITCHES.delete(store, goal)
+
+
+def _regroup(store: Store, key: str) -> None:
+    try:
+        fields = json.decode(store.value("SELECT data FROM cases WHERE key = ?", key), type=dict[str, Any])
+    except DecodeError:
+        return  # A damaged case must not lock the others out.
+    fields["attempt"] = {name: fields.pop(name) for name in Attempt.__struct_fields__ if name in fields}
+    # The three kinds look so unlike that none can be taken for another.
+    fields |= dict.fromkeys(("waived", "approved", "gate_replies"), fields.pop("approvals", []))
+    store.execute("UPDATE cases SET data = ? WHERE key = ?", json.encode(fields).decode(), key)
+
+
+def _move_reports(store: Store) -> None:
     """An issue could have a row in each goal. Later ones go over earlier ones, except that merged is final."""
     for row, fields in _take(store, _ISSUES):
         known = cases.reported(store, row.subject)

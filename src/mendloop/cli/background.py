@@ -14,18 +14,27 @@ from mendloop.runner import housekeeping
 Job = Callable[[], object]
 
 
-def brief(store: Store) -> list[Job]:
-    """Those that are worth a moment at the end of any command that stepped a case."""
-    chores: list[Job] = [
-        lambda: flush(store, Settings.load(store.home)),
-        lambda: duplicates.remove_late_ones(store),
-        lambda: housekeeping.tidy(store),
-    ]
-    if Settings.load(store.home).has("lark"):
-        from mendloop.lark.background import BackgroundJobs
+def run_all(store: Store, progress: Progress) -> None:
+    """Run the jobs that are worth a moment at the end of any command that stepped a case."""
+    for job in _quick_jobs(store, eager=False):
+        try:
+            job()
+        except (MendloopError, OSError) as error:
+            progress.say(str(error))
 
-        chores.append(BackgroundJobs(store))
-    return chores
+
+def every(store: Store, *, eager: bool = False) -> list[Job]:
+    """List the jobs of `run`. `eager` cuts their waits short."""
+    from mendloop.cli.commands.explore import publishers_for
+    from mendloop.report.explore import harness, refresh
+    from mendloop.report.metrics import daily
+
+    views = [
+        lambda: daily.take_snapshots(store),
+        lambda: harness.propose(store),
+        lambda: refresh.refresh_all(store, publishers_for),
+    ]
+    return [*_quick_jobs(store, eager), *views, lambda: store.connection().checkpoint()]
 
 
 def flush(store: Store, settings: Settings) -> list[Delivery]:
@@ -37,23 +46,16 @@ def flush(store: Store, settings: Settings) -> list[Delivery]:
     return outbox.flush(store, settings, [sink(store)])
 
 
-def every(store: Store) -> list[Job]:
-    """Those of a driver that is left running."""
-    from mendloop.cli.commands.refresh_state import sinks_for
-    from mendloop.report.explore import harness, refresh
-    from mendloop.report.metrics import daily
-
-    views = [
-        lambda: daily.take_snapshots(store),
-        lambda: harness.propose(store),
-        lambda: refresh.refresh_all(store, sinks_for),
+def _quick_jobs(store: Store, eager: bool) -> list[Job]:
+    jobs: list[Job] = [
+        lambda: flush(store, Settings.load(store.home)),
+        lambda: duplicates.remove_late_ones(store),
+        lambda: housekeeping.tidy(store),
     ]
-    return [*brief(store), *views, lambda: store.connection().checkpoint()]
+    if Settings.load(store.home).has("lark"):
+        from mendloop.lark import background as lark
 
-
-def run_all(store: Store, progress: Progress) -> None:
-    for chore in brief(store):
-        try:
-            chore()
-        except (MendloopError, OSError) as error:
-            progress.say(str(error))
+        if eager:
+            lark.make_all_due(store)
+        jobs.append(lambda: lark.run_due_jobs(store))
+    return jobs

@@ -26,35 +26,35 @@ from mendloop.runner.settings import RunSettings
 State = Literal["ok", "absent", "warning", "problem"]
 
 
-class Finding(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     name: str
     state: State
     detail: str
 
 
-def examine(store: Store) -> list[Finding]:
+def examine(store: Store) -> list[Diagnosis]:
     clone = clone_at(None) if _git().state != "problem" else None
     findings = [_git(), _try("store", lambda: _store(store)), _try("settings", lambda: _settings(store, clone))]
     settings = Settings.load(store.home) if findings[-1].state == "ok" else Settings()
     sandbox = Sandbox(store.home, settings.section("sandbox", SandboxSettings))
     problem = sandbox.problem()
-    findings.append(Finding("sandbox", "warning" if problem else "ok", problem or "its self-test holds"))
+    findings.append(Diagnosis("sandbox", "warning" if problem else "ok", problem or "its self-test holds"))
     for path in sandbox.missing_paths():
-        findings.append(Finding("sandbox paths", "warning", f"There is no {path}; create it, or name what is there."))
+        findings.append(Diagnosis("sandbox paths", "warning", f"There is no {path}; create it, or name what is there."))
     return [*findings, *_agents(store, settings), *_forges(settings, clone)]
 
 
-def _try(name: str, check: Callable[[], str], otherwise: State = "problem") -> Finding:
+def _try(name: str, check: Callable[[], str], otherwise: State = "problem") -> Diagnosis:
     try:
-        return Finding(name, "ok", check())
+        return Diagnosis(name, "ok", check())
     except MendloopError as error:
-        return Finding(name, otherwise, str(error))
+        return Diagnosis(name, otherwise, str(error))
 
 
-def _git() -> Finding:
+def _git() -> Diagnosis:
     found = _try("git", lambda: Repo(Path.cwd()).text("version"))
     if found.state == "ok" and [int(part) for part in re.findall(r"\d+", found.detail)[:2]] < [2, 38]:
-        return Finding("git", "warning", f"{found.detail} cannot merge a moved base in; install 2.38 or newer.")
+        return Diagnosis("git", "warning", f"{found.detail} cannot merge a moved base in; install 2.38 or newer.")
     return found
 
 
@@ -73,14 +73,14 @@ def _settings(store: Store, clone: Path | None) -> str:
     return str(store.home.settings) if store.home.settings.exists() else "the defaults; `mendloop init` writes a file"
 
 
-def _agents(store: Store, settings: Settings) -> Iterator[Finding]:
+def _agents(store: Store, settings: Settings) -> Iterator[Diagnosis]:
     section = settings.section("agent", AgentSettings)
     chosen = _try("agent", lambda: registry.choose(section).name, "warning")
     yield chosen
     for agent in registry.every(section if chosen.state == "ok" else AgentSettings()):
         health = agent.health(store.home)
         login = {True: "logged in", False: "not logged in", None: ""}[health.logged_in] if health.installed else ""
-        yield Finding(
+        yield Diagnosis(
             f"agent {agent.name}", _state(health), "; ".join(filter(None, [health.version, login, health.remedy]))
         )
 
@@ -91,14 +91,14 @@ def _state(health: Health) -> State:
     return "warning" if health.remedy else "ok"
 
 
-def _forges(settings: Settings, clone: Path | None) -> Iterator[Finding]:
+def _forges(settings: Settings, clone: Path | None) -> Iterator[Diagnosis]:
     """A forge is asked only if it has a token; without one, no request is made."""
     servers = address.servers()
     for kind, server in servers:
         forge = RepoRef(kind, server, "", "")
         yield _try(f"{kind} {server}", lambda: f"logged in as {connect(forge).me()}", "warning")  # noqa: B023
     if not any(kind == "gitea" for kind, _ in servers):
-        yield Finding("gitea", "absent", "Set GITEA_URL and GITEA_TOKEN to use one.")
+        yield Diagnosis("gitea", "absent", "Set GITEA_URL and GITEA_TOKEN to use one.")
     if clone and (repo := address.origin(clone)):
         yield _try(repo.slug, lambda: _rights(repo))
     for url in settings.section("run", RunSettings).repos:

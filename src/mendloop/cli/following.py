@@ -9,7 +9,8 @@ from mendloop.cases.model import Case
 from mendloop.cli import background
 from mendloop.cli.output import Answer, chosen_format, printable
 from mendloop.cli.terminal import Terminal, showing_progress
-from mendloop.fix import decisions, driving
+from mendloop.fix import decisions
+from mendloop.fix.advance import advance
 from mendloop.kernel.errors import MendloopError, RefusedError, UnavailableError
 from mendloop.kernel.locks import BusyError
 from mendloop.kernel.store import Store
@@ -56,7 +57,7 @@ def drive(store: Store, case: Case, progress: Terminal) -> Case:
             progress.say(f"{case.detail} Trying again in {wait:.0f} s.")
             progress.ended.wait(wait)
         try:
-            case = driving.advance(store, case.id, progress)
+            case = advance(store, case.id, progress)
         except (MendloopError, OSError) as error:
             seen = case.version
             case = cases.load(store, case.id)

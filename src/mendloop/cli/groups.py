@@ -1,26 +1,31 @@
-"""A group whose commands are the modules of a package, each imported only when it is called."""
+"""Groups that import each of their commands only when it is called."""
 
-import os
 from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
 import click
 
+from mendloop.cli import table
 
-class PackageGroup(click.Group):
-    def __init__(self, package: str, **kwargs: Any) -> None:
+
+class LazyGroup(click.Group):
+    def __init__(self, prefix: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._package = package
+        self._prefix = prefix
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        modules = os.listdir(import_module(self._package).__path__[0])
-        return sorted(name.removesuffix(".py").replace("_", "-") for name in modules if name[0].isalpha())
+        below = (path.removeprefix(self._prefix) for path in table.COMMANDS if path.startswith(self._prefix))
+        return sorted({path.partition(" ")[0] for path in below})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"{self._package}.{cmd_name.replace('-', '_')}").command
+        path = self._prefix + cmd_name
+        if path in table.GROUPS:
+            return LazyGroup(f"{path} ", help=table.GROUPS[path])
+        module, name = table.COMMANDS[path][0].split(":")
+        command: click.Command = getattr(import_module(f"mendloop.cli.commands.{module}"), name)
         return command
 
 

@@ -8,18 +8,17 @@ from collections.abc import Sequence
 import click
 import msgspec
 
-from mendloop.cli.groups import PackageGroup
+from mendloop.cli import table
+from mendloop.cli.groups import LazyGroup
 from mendloop.cli.output import format_option, printable
 from mendloop.kernel import secrets
 from mendloop.kernel.errors import MendloopError
 
 
-class Program(PackageGroup):
+class Program(LazyGroup):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """The commands in place of the options. None of them is imported."""
         import textwrap
-
-        from mendloop.cli import table
 
         listed = set(table.FROM_THE_SPECIFICATION)
         for heading, summaries in table.HELP.items():
@@ -34,7 +33,7 @@ class Program(PackageGroup):
 
 
 program = Program(
-    "mendloop.cli.commands",
+    "",
     name="mendloop",
     help="Take an issue to a proven pull request, and follow it until it is merged.",
     params=[format_option(("text", "json"))],

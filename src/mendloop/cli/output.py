@@ -1,5 +1,7 @@
 """What every command shares: `--format`, and an answer that is shown as text or as one JSON object."""
 
+import functools
+import inspect
 import re
 from collections.abc import Callable
 from typing import Any
@@ -69,5 +71,19 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
         for decorator in reversed(decorators):
             function = decorator(function)
         return function
+
+    return apply
+
+
+def bundle(name: str, build: Callable[..., object], *decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Options that reach the command as one typed argument: `build` is called with those that it names."""
+
+    def apply(function: Any) -> Any:
+        @functools.wraps(function)
+        def gather(**flags: Any) -> Any:
+            own = {key: flags.pop(key) for key in inspect.signature(build).parameters}
+            return function(**flags, **{name: build(**own)})
+
+        return options(*decorators)(gather)
 
     return apply

@@ -1,4 +1,4 @@
-"""Every command: where `--help` lists it, and who may run it. A host's rules and the MCP tools come from here."""
+"""Every command: its code, its line in `--help`, and who may run it. Hosts' rules and MCP tools follow from it."""
 
 from typing import Literal
 
@@ -52,24 +52,89 @@ Access = Literal[
     "shell",  # left to a host's own rules
 ]
 
+COMMANDS: dict[str, tuple[str, Access]] = {
+    "fix": ("work:fix", "person"),
+    "run": ("work:run", "person"),
+    "verify": ("verify:command", "tool"),
+    "status": ("status:command", "routine"),
+    "show": ("case:show", "routine"),
+    "approve": ("case:approve", "person"),
+    "answer": ("case:answer", "person"),
+    "cancel": ("case:cancel", "shell"),
+    "pause": ("pause:pause_work", "shell"),
+    "resume": ("pause:resume", "person"),
+    "grant": ("grant:command", "person"),
+    "board": ("board:board", "person"),
+    "demo": ("board:demo", "shell"),
+    "metrics": ("metrics:metrics", "shell"),
+    "reviewers": ("reviewer_plan:reviewer_plan", "shell"),
+    "init": ("setup:init", "person"),
+    "doctor": ("setup:doctor", "shell"),
+    "login": ("setup:login", "person"),
+    "db": ("db:command", "person"),
+    "install": ("host:install", "person"),
+    "mcp": ("host:mcp", "shell"),
+    "bootstrap-command-pack": ("host:bootstrap_command_pack", "shell"),
+    "step": ("step:step", "routine"),
+    "start-goal": ("step:start_goal", "tool"),
+    "goal": ("goal:command", "shell"),
+    "todo": ("todo:command", "shell"),
+    "quota": ("quota:command", "tool"),
+    "configure-goal": ("configure:configure_goal", "tool"),
+    "relay init": ("relay:init", "person"),
+    "relay run": ("relay:run", "person"),
+    "relay install": ("relay_service:install", "person"),
+    "relay start": ("relay_service:start", "person"),
+    "relay stop": ("relay_service:stop", "person"),
+    "relay status": ("relay_service:status", "shell"),
+    "relay pause": ("pause:pause_work", "shell"),
+    "relay resume": ("pause:resume", "person"),
+    "relay next": ("relay_host:next_turn", "routine"),
+    "relay report": ("relay_host:report", "routine"),
+    "relay prompt": ("relay_host:prompt", "shell"),
+    "relay hook": ("relay_host:hook_variables", "person"),
+    "canary premerge": ("branch:premerge", "tool"),
+    "content-ops issue-fix-intake": ("intake:workflow_plan", "shell"),
+    "content-ops issue-fix-metadata-preview": ("intake:preview", "shell"),
+    "issue-fix workflow-plan": ("intake:workflow_plan", "tool"),
+    "issue-fix promote-discovered-issue": ("intake:promote", "tool"),
+    "issue-fix feasibility": ("reports:choose_route", "tool"),
+    "issue-fix pr-lifecycle": ("reports:pr_lifecycle", "tool"),
+    "issue-fix outcome": ("outcome:show", "tool"),
+    "issue-fix caller-repo-branch": ("branch:caller_repo_branch", "tool"),
+    "issue-fix acceptance-fixture": ("branch:fixture", "shell"),
+    "issue-fix repo-branch-fixture": ("branch:fixture", "shell"),
+    "issue-fix reviewer-plan": ("reviewer_plan:reviewer_plan", "tool"),
+    "issue-fix reviewer-request": ("reviewer_request:reviewer_request", "tool"),
+    "issue-fix reviewer-feedback-inbox": ("lark_inbox:feedback_inbox", "shell"),
+    "issue-fix metrics": ("metrics:metrics", "shell"),
+    "issue-fix metrics-supplement": ("metrics:supplement", "shell"),
+    "issue-fix repository-snapshot": ("metrics:repository_snapshot", "shell"),
+    "issue-fix repository-memory-sync": ("memory:sync_index", "shell"),
+    "memory": ("memory:memory", "shell"),
+    "reward-memory": ("preferences:reward_memory", "shell"),
+    "semantic-preference": ("preferences:semantic_preference", "shell"),
+    "refresh-state": ("explore:refresh_state", "tool"),
+    "explore show": ("explore:show", "shell"),
+    "explore feishu-visual-configure": ("lark_kanban:configure_document", "person"),
+    "lark-kanban": ("lark_kanban:lark_kanban", "shell"),
+    "lark-inbox": ("lark_inbox:lark_inbox", "shell"),
+}
+"""By the words that call it: its `module:name` in `cli/commands`, and who may run it."""
+
+GROUPS = {
+    "relay": "Hand issues back and forth between a planner and an executor, by labels.",
+    "issue-fix": "The steps of a fix, one at a time, for an agent that drives.",
+    "canary": "Checks of a branch, whoever wrote it.",
+    "content-ops": "An issue's intake, without its text.",
+    "explore": "A goal's progress as a graph.",
+}
+"""The help of each group whose commands are listed one by one."""
+
 ACCESS: dict[str, Access] = {
-    **dict.fromkeys(("approve", "answer", "grant", "fix", "run", "init", "resume", "board", "db"), "person"),
-    **dict.fromkeys(("login", "install", "relay init", "relay run", "relay start", "relay install"), "person"),
-    **dict.fromkeys(("relay resume", "relay stop", "relay hook", "lark-inbox collector-install"), "person"),
-    **dict.fromkeys(("lark-kanban setup", "explore feishu-visual-configure"), "person"),
-    **dict.fromkeys(("step", "status", "show", "relay next", "relay report"), "routine"),
-    **dict.fromkeys(("verify", "start-goal", "configure-goal", "refresh-state", "canary premerge"), "tool"),
-    **dict.fromkeys(("quota should-run", "todo add", "todo list", "todo claim", "todo complete"), "tool"),
-    **dict.fromkeys(("issue-fix workflow-plan", "issue-fix feasibility", "issue-fix caller-repo-branch"), "tool"),
-    **dict.fromkeys(("issue-fix pr-lifecycle", "issue-fix outcome", "issue-fix promote-discovered-issue"), "tool"),
-    **dict.fromkeys(("issue-fix reviewer-plan", "issue-fix reviewer-request"), "tool"),
-    **dict.fromkeys(("cancel", "pause", "demo", "doctor", "metrics", "reviewers", "mcp", "goal", "todo"), "shell"),
-    **dict.fromkeys(("memory", "reward-memory", "semantic-preference", "bootstrap-command-pack"), "shell"),
-    **dict.fromkeys(("content-ops", "explore show", "relay pause", "relay prompt", "relay status"), "shell"),
-    **dict.fromkeys(("issue-fix acceptance-fixture", "issue-fix repo-branch-fixture"), "shell"),
-    **dict.fromkeys(("issue-fix metrics", "issue-fix metrics-supplement", "issue-fix repository-snapshot"), "shell"),
-    **dict.fromkeys(("issue-fix repository-memory-sync", "issue-fix reviewer-feedback-inbox"), "shell"),
-    **dict.fromkeys(("lark-inbox", "lark-kanban"), "shell"),
+    **{path: level for path, (_, level) in COMMANDS.items()},
+    **dict.fromkeys(("todo add", "todo list", "todo claim", "todo complete"), "tool"),
+    **dict.fromkeys(("lark-kanban setup", "lark-inbox collector-install"), "person"),
 }
 """An entry for a group holds for those of its commands that have none."""
 

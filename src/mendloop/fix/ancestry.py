@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from mendloop.cases import events
 from mendloop.fix import commits
 from mendloop.fix.step_context import StepContext
 from mendloop.kernel import door
@@ -24,7 +25,7 @@ def follow_base(step: StepContext, branch: str) -> None:
         published.new_base = tip
         if tip != case.base and mirror.is_ancestor(tip, published.head):
             published.unjudged = True  # There is nothing to merge in, but the proof began elsewhere.
-        step.note("base_changed", branch=branch, base=tip)
+        step.note(events.BaseRewritten(branch=branch, base=tip))
     case.base_branch = branch
     published.base_tip = tip
 

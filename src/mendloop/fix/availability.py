@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from mendloop.cases import store as cases
 from mendloop.cases.model import Case
-from mendloop.fix.step_context import StepContext, one_line
+from mendloop.fix.step_context import StepContext
 from mendloop.forges import outages
 from mendloop.forges.connect import connect
 from mendloop.forges.model import RepoRef
@@ -24,6 +24,7 @@ from mendloop.kernel.errors import (
     UsageError,
 )
 from mendloop.kernel.store import Store
+from mendloop.kernel.words import one_line
 from mendloop.notify import outbox
 from mendloop.verify.project import user_settings
 

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable
 
-from mendloop.cases.model import Report
+from mendloop.cases import events
+from mendloop.cases.model import Acceptance
 from mendloop.fix import ancestry, integrations, prose
 from mendloop.fix.results import FixResult
 from mendloop.fix.step_context import StepContext
@@ -16,7 +17,7 @@ def unless_ended(stage: Callable[[StepContext], None]) -> Callable[[StepContext]
     """The stage, but no turn is handed out for a pull request that has ended."""
 
     def run(step: StepContext) -> None:
-        pull = step.forge.pull(step.case.pull.number) if step.case.pull and not step.case.turn else None
+        pull = step.forge.pull(step.case.pull.number) if step.case.pull and not step.case.attempt.turn else None
         if pull and pull.state != "open":
             close(step, pull)
         else:
@@ -29,20 +30,21 @@ def close(step: StepContext, pull: Pull) -> None:
     case = step.case
     published = step.published
     merged = pull.state == "merged"
-    published.state, published.merge_commit = pull.state, pull.merge_commit
-    draft = step.get(case.draft, FixResult) if case.draft else FixResult()
+    published.state = pull.state
+    published.merge_commit = pull.merge_commit
+    draft = step.get(case.attempt.draft, FixResult) if case.attempt.draft else FixResult()
     stranded = _stranded(step, pull)
     issue_closed = _issue_closed(step, expected=merged and draft.complete)
     follow_up = _follow_up(step, draft, stranded, issue_closed)
     risks = [prose.fit_to_store(risk) for risk in (draft.risks, draft.not_covered) if risk.strip()]
-    risks += case.proof.notes if case.proof else []
+    risks += case.attempt.proof.notes if case.attempt.proof else []
     if pull.head != published.head:  # A head of our own had its proof before it was pushed.
         published.unjudged = pull.head not in ancestry.pushed_by_us(step)
     if merged and published.unjudged:
         risks.append(f"It was merged at {pull.head[:7]}, with commits that mendloop had not proven.")
     if cards := integrations.learn(step, pull.state, pull.merge_commit, pull.url):
         risks.append(f"Earlier fixes went the same way, so the cause may lie deeper: cards {', '.join(cards)}.")
-    case.report = Report(
+    case.report = Acceptance(
         evidence=_evidence(step, stranded),
         risks=risks,
         next_step=follow_up or ("None, as the fix is merged." if merged else "None, as it was closed unmerged."),
@@ -55,7 +57,7 @@ def close(step: StepContext, pull: Pull) -> None:
     if merged:
         step.later(lambda: todos.announce_merge(step.store, case.goal, step.forge.repo.slug, pull.number))
     if not stranded:
-        case.bundles = {}
+        case.attempt.bundles = {}
     case.task = None
     step.finish("merged" if merged else "closed", f"{pull.url} was {pull.state}.")
 
@@ -63,15 +65,17 @@ def close(step: StepContext, pull: Pull) -> None:
 def _stranded(step: StepContext, pull: Pull) -> str | None:
     """A repair of ours that the pull request ended without. Its own ref stops moving then; its branch may not."""
     case = step.case
-    if not case.head or case.head == pull.head:
+    if not case.attempt.head or case.attempt.head == pull.head:
         return None
     last = step.mirror.fetch(step.origin, f"refs/pull/{pull.number}/head")
-    if last and step.mirror.is_ancestor(case.head, last):
+    if last and step.mirror.is_ancestor(case.attempt.head, last):
         return None
-    if case.head not in case.bundles and not (last and step.mirror.is_ancestor(last, case.head)):
+    if case.attempt.head not in case.attempt.bundles and not (
+        last and step.mirror.is_ancestor(last, case.attempt.head)
+    ):
         return None  # It was published, and a person chose to rewrite it.
-    step.note("stranded", head=case.head)
-    return case.head
+    step.note(events.Stranded(head=case.attempt.head))
+    return case.attempt.head
 
 
 def _issue_closed(step: StepContext, expected: bool) -> bool | None:
@@ -99,7 +103,7 @@ def _follow_up(step: StepContext, draft: FixResult, stranded: str | None, issue_
 
 def _evidence(step: StepContext, stranded: str | None) -> list[str]:
     published = step.published
-    proof = step.case.proof
+    proof = step.case.attempt.proof
     verdict = "not yet judged" if published.unjudged else published.verdict
     evidence = [f"Published as {verdict} at {published.head[:7]}; checks when last seen: {published.ci}."]
     if published.must_hold:

@@ -10,13 +10,13 @@ from mendloop.git.repo import Repo
 
 
 def make(step: StepContext, tree: str, result: FixResult | None = None) -> None:
-    """Make `tree` the case's head. The same tree keeps its commit and verdict, so luck gets no second draw."""
+    """Commit `tree` as the case's head. An unchanged tree keeps its commit, so a flaky test is not rerun."""
     case = step.case
     mirror = step.mirror
     parents = step.task.parents
     message = f"{_message(step, result or FixResult())}\n\n{step.task.trailer}".strip()
     wanted = f"{tree} {' '.join(parents)} {message}"
-    if case.head and mirror.text("log", "-1", "--format=%T %P %B", case.head) == wanted:
+    if case.attempt.head and mirror.text("log", "-1", "--format=%T %P %B", case.attempt.head) == wanted:
         return
     step.set_head(step.keep(mirror.commit(tree, parents, message + "\n", author(step))))
 

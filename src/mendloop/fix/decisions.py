@@ -4,6 +4,7 @@ import contextlib
 import re
 import time
 
+from mendloop.cases import events
 from mendloop.cases import store as cases
 from mendloop.cases.gate_kinds import GATE_KINDS
 from mendloop.cases.model import Case
@@ -68,7 +69,7 @@ def set_paused(store: Store, case_id: str, paused: bool) -> Case:
         case.paused = paused
         if not paused:
             hurry(step)
-        step.note("paused" if paused else "resumed")
+        step.note(events.Paused() if paused else events.Resumed())
         return step.commit()
 
 
@@ -107,7 +108,7 @@ def attend(step: StepContext) -> None:
         leave(step)
     elif remedies.is_committed(step, gate):
         leave(step)
-        step.go("proving" if case.head else case.stage)
+        step.go("proving" if case.attempt.head else case.stage)
     elif not _heard(step, gate):
         step.wait("gate", gate.question, patience(gate))
 
@@ -171,14 +172,14 @@ def _heard(step: StepContext, gate: Gate) -> bool:
     conversation = _conversation(step) if case.pull else step.tracker.comments(case.number)
     for comment in conversation:
         used = feedback.fingerprint(comment)
-        if comment.created_at < _asked_at(step, gate) or used in case.approvals or comment.bot:
+        if comment.created_at < _asked_at(step, gate) or used in case.gate_replies or comment.bot:
             continue
         if case.pull and (used in case.pull.handled or used in asked_about):
             continue
         if (reply := read_reply(step.trust.words(comment), gate)) is None:
             continue
         status, text = reply
-        case.approvals.append(used)
+        case.gate_replies.append(used)
         step.later(lambda: gates.close(step.store, gate.id, status, comment.author, text))  # noqa: B023
         step.go(case.stage)
         return True
@@ -224,7 +225,8 @@ def _go_on(step: StepContext, gate: Gate) -> None:
     elif gate.kind == "rounds":
         step.published.rounds = min(0, step.rules.rounds - 1)  # Even a cap of none now allows one.
     if gate.status == "approved":
-        (case.accepted if gate.kind == "environment" else case.approvals).extend(gate.about.splitlines())
+        by_kind = {"environment": case.accepted, "publish": case.approved}
+        by_kind.get(gate.kind, case.waived).extend(gate.about.splitlines())
     elif gate.answer:
         case.guidance.append(gate.answer)
         _follow_answer(step, gate)
@@ -234,7 +236,11 @@ def _follow_answer(step: StepContext, gate: Gate) -> None:
     case = step.case
     if gate.kind == "intake" and case.stage == "intake":
         return  # Words are not a yes: the question is asked again, and the agent gets them if it goes ahead.
-    if case.turn or case.stage in ("intake", "baseline", "planning") or not GATE_KINDS[gate.kind].answer_starts_turn:
+    if (
+        case.attempt.turn
+        or case.stage in ("intake", "baseline", "planning")
+        or not GATE_KINDS[gate.kind].answer_starts_turn
+    ):
         return
     if case.task is None:
         repairs.begin(step, "feedback")

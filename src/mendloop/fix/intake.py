@@ -6,15 +6,17 @@ from pathlib import Path
 
 import msgspec
 
+from mendloop.cases import events
 from mendloop.cases import store as cases
-from mendloop.cases.model import Approved, Published, Remark, Task
+from mendloop.cases.model import Approved, Attempt, Published, Remark, Task
 from mendloop.fix import ancestry, branches, preflight, trust
 from mendloop.fix.preflight import Obstacle
-from mendloop.fix.step_context import StepContext, one_line
+from mendloop.fix.step_context import StepContext
 from mendloop.forges.model import Issue, Pull
 from mendloop.git.repo import Repo
 from mendloop.kernel.errors import MendloopError
 from mendloop.kernel.home import digest
+from mendloop.kernel.words import one_line
 
 _EDITED = "The issue may have been edited after it was labelled, so its text as it is now needs approval."
 
@@ -26,7 +28,7 @@ def take_in(step: StepContext) -> None:
     elif not _admit(step):
         return
     case.task = Task(kind="fix", start=case.base, parents=[case.base])
-    step.note("admitted", base=case.base)
+    step.note(events.Admitted(base=case.base))
     step.go("baseline")
 
 
@@ -39,9 +41,9 @@ def survey(step: StepContext) -> tuple[list[Obstacle], Sequence[Remark], list[Pu
         ours.append(earlier)
     reported = cases.reported(step.store, case.id).preflight
     found = preflight.obstacles(evidence, ours, reported.candidates if reported else ())
-    if case.edited and (edit := _as_edited(step, evidence.issue)).key not in case.approvals:
+    if case.edited and (edit := _as_edited(step, evidence.issue)).key not in case.waived:
         found = [*(obstacle for obstacle in found if obstacle.action != "adopt"), edit]
-    return [obstacle for obstacle in found if obstacle.key not in case.approvals], evidence.remarks, ours
+    return [obstacle for obstacle in found if obstacle.key not in case.waived], evidence.remarks, ours
 
 
 def halt(step: StepContext, found: Sequence[Obstacle]) -> None:
@@ -72,12 +74,7 @@ def pin(step: StepContext, branch: str) -> None:
 def start_over(step: StepContext) -> None:
     """Drop the unpublished commits, and any approval of them."""
     case = step.case
-    case.head = None
-    case.proof = None
-    case.draft = None
-    case.text = None
-    case.session = None
-    case.bundles = {}
+    case.attempt = Attempt()
     case.head_repo = ""
     step.withdraw_approval()
     step.go("intake")
@@ -89,7 +86,8 @@ def _admit(step: StepContext) -> bool:
     if repository.archived:
         halt(step, [preflight.ARCHIVED])
         return False
-    case.login, case.can_push = step.forge.me(), repository.can_push
+    case.login = step.forge.me()
+    case.can_push = repository.can_push
     found, remarks, earlier = survey(step)
     case.issue = step.put(msgspec.structs.replace(step.get(case.issue, Approved), remarks=tuple(remarks)))
     if found:
@@ -105,7 +103,8 @@ def _admit(step: StepContext) -> bool:
 def _as_edited(step: StepContext, issue: Issue) -> Obstacle:
     """A person approves the text that the forge shows, so that is the one to keep, and another edit asks again."""
     text = trust.approve(issue.title, issue.body)
-    step.case.issue, step.case.title = step.put(text), one_line(text.title, 250)
+    step.case.issue = step.put(text)
+    step.case.title = one_line(text.title, 250)
     return Obstacle("ask", f"edited {digest(step.case.issue)[:12]}", _EDITED)
 
 
@@ -114,7 +113,9 @@ def _adopt(step: StepContext, pull: Pull) -> None:
     case = step.case
     start_over(step)
     pin(step, pull.base_branch)
-    case.route, case.branch, case.head_repo = "fix_pr", pull.head_branch, pull.head_repo
+    case.route = "fix_pr"
+    case.branch = pull.head_branch
+    case.head_repo = pull.head_repo
     case.pull = Published(
         number=pull.number, url=pull.url, head=case.base, opened_at=pull.created_at, head_at=time.time()
     )
@@ -122,7 +123,7 @@ def _adopt(step: StepContext, pull: Pull) -> None:
     case.pull.unjudged = True
     ancestry.remember_original_base(step)
     case.pull.heard_until = max((c.created_at for c in said if step.trust.is_ours(c)), default=0)
-    step.note("pull_adopted", url=pull.url)
+    step.note(events.PullAdopted(url=pull.url))
     step.go("monitoring")
 
 

@@ -50,12 +50,14 @@ def attend_reviewer(step: StepContext, pull: Pull) -> float | None:
     from mendloop.reviewers import asking
 
     case = step.case
-    summary = prose.fit_to_store((case.draft and step.get(case.draft, FixResult).summary) or case.title, 400)
+    summary = prose.fit_to_store(
+        (case.attempt.draft and step.get(case.attempt.draft, FixResult).summary) or case.title, 400
+    )
     with _failing_open(step):
         whose = (step.store, case.goal, case.agent_id, case.id)
         checked = preferences.reviewer_summary(*whose, pull=pull.url, head=pull.head, text=summary)
         window = preferences.delivery_window(*whose, None)
-        options = asking.Options(window=window, hold=checked.detail if checked.hold else None)
+        options = asking.AskOptions(window=window, hold=checked.detail if checked.hold else None)
         where = (step.store, step.settings, case.goal, case.id, step.forge, step.mirror, pull, case.base)
         return asking.attend(*where, fence=step.fence, summary=summary, options=options).due_at
     return time.time() + _RETRY_SECONDS
@@ -72,7 +74,7 @@ def recall_before_diagnosis(step: StepContext) -> None:
 
 def recall_after_reproduction(step: StepContext, proof: Proof) -> None:
     if red := [row.name for row in proof.table if row.before == "failed"]:
-        _recall(step, "reproduction", "\n".join([step.case.title, *red, *step.case.files]))
+        _recall(step, "reproduction", "\n".join([step.case.title, *red, *step.case.attempt.files]))
 
 
 def after_turn(step: StepContext, result: FixResult) -> None:
@@ -87,11 +89,11 @@ def learn(step: StepContext, stage: str, commit: str | None, url: str | None) ->
     with _failing_open(step):
         if commit and (memory := _memory(step)):
             tip = (case.repo and step.mirror.fetch(step.origin, f"refs/heads/{case.base_branch}")) or case.base
-            related = memory.recall("closeout", "\n".join([case.title, *case.files]), case.base).hits
-            lesson = step.get(case.draft, FixResult).lesson if case.draft else None
+            related = memory.recall("closeout", "\n".join([case.title, *case.attempt.files]), case.base).hits
+            lesson = step.get(case.attempt.draft, FixResult).lesson if case.attempt.draft else None
             proven = case.pull is None or case.pull.proven
             kept = memory.learn(
-                lesson, stage=stage, commit=commit, revision=tip, paths=case.files, url=url, validated=proven
+                lesson, stage=stage, commit=commit, revision=tip, paths=case.attempt.files, url=url, validated=proven
             )
             if kept.detail:
                 step.progress.say(kept.detail)
@@ -105,9 +107,9 @@ def observe_ending(step: StepContext, pull: Pull) -> None:
     attend_reviewer(step, pull)
     withdraw_reviewer_message(step)
     with _failing_open(step):
-        if case.text and preferences.experiment(step.store, case.goal):
+        if case.attempt.text and preferences.experiment(step.store, case.goal):
             said = [(c.author, words) for c in step.forge.comments(pull.number) if (words := step.trust.words(c))]
-            ours = step.get(case.text, Text).body
+            ours = step.get(case.attempt.text, Text).body
             theirs = pull.body if pull.state == "merged" else None
             whose = (step.store, case.goal, case.agent_id, case.id)
             preferences.observe(*whose, published=ours, merged=theirs, comments=said)

@@ -46,7 +46,7 @@ def open_doubts(step: StepContext) -> dict[str, str]:
         and git_merge.merge(mirror, tip, published.head).tree == mirror.tree(tip)
     ):
         doubts["empty"] = f"{case.base_branch} has this change already, so the merge would bring nothing."
-    return {key: reason for key, reason in doubts.items() if key not in case.approvals}
+    return {key: reason for key, reason in doubts.items() if key not in case.waived}
 
 
 def record_own_merge(step: StepContext, pull: Pull) -> None:

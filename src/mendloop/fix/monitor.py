@@ -5,7 +5,7 @@ import time
 
 from msgspec.structs import replace
 
-from mendloop.cases import lifecycle
+from mendloop.cases import events, lifecycle
 from mendloop.cases.model import Cause
 from mendloop.fix import ancestry, closeout, facts, feedback, integrations, merging, repairs
 from mendloop.fix.facts import Reading
@@ -29,7 +29,7 @@ def look(step: StepContext) -> None:
     forge = step.forge
     published = step.published
     case.task = None
-    case.turn = None
+    case.attempt.turn = None
     pull = forge.pull(published.number)
     if pull.state != "open":
         merging.record_own_merge(step, pull)
@@ -37,7 +37,7 @@ def look(step: StepContext) -> None:
         return
     reading = read(step, pull)
     head = reading.head
-    case.bundles = {}
+    case.attempt.bundles = {}
     _record(step, reading)
     _read_back_link(step)
     decision = lifecycle.decide(reading.facts)
@@ -78,7 +78,7 @@ def read(step: StepContext, pull: Pull) -> Reading:
         base_tip=published.base_tip,
         base_has_lost_commits=bool(strays),
         own_comments=feedback.own_comments(step.store, case),
-        handled={*published.handled, *case.approvals},
+        handled={*published.handled, *case.gate_replies},
         heard_until=published.heard_until,
     )
     reading = facts.read_facts(step.forge, step.mirror, step.trust, pull, history)
@@ -88,7 +88,7 @@ def read(step: StepContext, pull: Pull) -> Reading:
         seen,
         unvouched=seen.approved and bool(ancestry.unvouched(step, head)),
         moved=head != published.head or published.unjudged,
-        brings_back=bool(strays) and _key(strays) not in case.approvals,
+        brings_back=bool(strays) and _key(strays) not in case.waived,
         stale=seen.stale or (not strays and ancestry.lacks_new_base(step, head)),
         corrections=seen.corrections + len(feedback.relayed(step.store, case)),
         proven=published.proven,
@@ -164,18 +164,22 @@ def _record(step: StepContext, reading: Reading) -> None:
     published.ready = seen.mergeable
     published.unsettled = seen.ci in ("not_yet", "pending") or any(c.state == "pending" for c in reading.checks)
     if state in ("passed", "failed") and not seen.moved:
-        step.note("ci", key=f"{published.head} {state}", head=published.head, state=state)
+        step.note(events.ChecksEnded(head=published.head, state=state), once=f"{published.head} {state}")
     if reading.feedback.approvals or seen.changes_requested or seen.corrections:
-        step.note("first_review", key="once")
+        step.note(events.FirstReview(), once="once")
 
 
 def _read_back_link(step: StepContext) -> None:
     """Whether the forge took our `Fixes #N` as meant. It can be slow to, so this is asked until it has."""
     case = step.case
     published = step.published
-    if not (published.linked or case.tracker) and case.draft and step.get(case.draft, FixResult).complete:
+    if (
+        not (published.linked or case.tracker)
+        and case.attempt.draft
+        and step.get(case.attempt.draft, FixResult).complete
+    ):
         published.linked = case.number in step.forge.closing_issues(published.number)
-        step.note("issue_link", key=str(published.linked), state="closes" if published.linked else "missing")
+        step.note(events.IssueLinked(state="closes" if published.linked else "missing"), once=str(published.linked))
 
 
 def _wait(step: StepContext, pull: Pull, reason: str) -> None:

@@ -1,5 +1,6 @@
 """Opening a case, or finding the one that is open, from what a person typed."""
 
+import copy
 import os
 import time
 from collections.abc import Sequence
@@ -7,21 +8,22 @@ from pathlib import Path
 
 import msgspec
 
-from mendloop.cases import agenda, naming, queries
+from mendloop.cases import agenda, events, naming, queries
 from mendloop.cases import store as cases
 from mendloop.cases.model import HOLD_SECONDS, OWN_AGENT, Approved, Case, Options
-from mendloop.fix import decisions, repositories, trust
-from mendloop.fix.step_context import StepContext, one_line
+from mendloop.fix import branches, decisions, repositories, trust
+from mendloop.fix.step_context import StepContext
 from mendloop.forges import address
 from mendloop.forges.connect import connect
 from mendloop.forges.model import Issue, RepoRef
 from mendloop.git.repo import clone_at
 from mendloop.kernel import clock, goals, grants, todos
-from mendloop.kernel.errors import RefusedError, UnavailableError, UsageError
+from mendloop.kernel.errors import NotFoundError, RefusedError, UnavailableError, UsageError
 from mendloop.kernel.home import digest, file_name
 from mendloop.kernel.inputs import read_text
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.store import Store
+from mendloop.kernel.words import one_line
 from mendloop.memory import service as memory
 
 
@@ -45,7 +47,7 @@ def begin(
         step = _from_file(store, Path(issue), clone, goal, again)
     else:
         step, clone = _from_forge(store, issue, clone, options, goal, again)
-    if step.case.finished:
+    if step.case.finished or step.case.driver == "caller":
         return step.case
     if step.case.driver != "fix":
         raise UsageError(f"{step.case.id} belongs to the relay; `mendloop relay status` shows where it stands.")
@@ -104,7 +106,7 @@ def _from_forge(
     if old and not _starts_anew(old, again):
         return StepContext(store, old, Progress()), clone
     issue = connect(repo).issue(where.number)
-    if old and old.stage == "merged" and not (issue.open or again):  # The forge bears the caller's report out.
+    if old and not again and _report_holds(store, old, issue):
         return StepContext(store, old, Progress()), clone
     if issue.is_pull:
         raise UsageError(f"{repo.slug}#{issue.number} is a pull request; name the issue to fix.")
@@ -118,6 +120,22 @@ def _from_forge(
     if code != repo and step.case.stage == "intake":
         step.case.tracker = repo
     return step, clone
+
+
+def _report_holds(store: Store, case: Case, issue: Issue) -> bool:
+    """Whether the forge confirms that a caller has fixed the issue, or has a pull request of its own open for it."""
+    if case.driver != "caller" or not (case.repo and case.pull):
+        return False
+    if case.stage == "merged":
+        return not issue.open
+    step = StepContext(store, copy.copy(case), Progress())
+    step.forge = connect(case.repo)
+    step.case.login = step.forge.me()
+    try:
+        pull = step.forge.pull(case.pull.number)
+    except NotFoundError:
+        return False
+    return pull.state == "open" and not branches.is_ours(step, pull)
 
 
 def _identify(store: Store, repo: RepoRef) -> RepoRef:
@@ -155,7 +173,7 @@ def _resume_or_new(
     if old:
         step.case.earlier_pull = old.pull.number if old.pull else old.earlier_pull
     if again:
-        step.case.approvals.append("rival")
+        step.case.waived.append("rival")
     return step
 
 
@@ -179,8 +197,9 @@ def _new(
         case.life = old.life if old.driver == "caller" else old.life + 1
         step.later(lambda: agenda.clear(store, old))
         step.later(lambda: memory.reset_time(store, case_id))
-    case.issue, case.options = step.put(approved), step.put(Options())
-    step.note("opened", by=by)
+    case.issue = step.put(approved)
+    case.options = step.put(Options())
+    step.note(events.Opened(by=by))
     step.later(lambda: todos.finish(store, naming.starting_todo(case_id), "superseded"))
     return step
 
@@ -193,8 +212,8 @@ def _remember(step: StepContext, given: Options) -> None:
         agent.agent, agent.agent_command, given.test_command or old.test_command, given.repo_path or old.repo_path
     )
     case.options = step.put(new)
-    if new.test_command != old.test_command and case.proof and not case.pull:
-        case.proof = None  # It was a proof of another command.
-        if case.turn is None and case.route == "fix_pr":
+    if new.test_command != old.test_command and case.attempt.proof and not case.pull:
+        case.attempt.proof = None  # It was a proof of another command.
+        if case.attempt.turn is None and case.route == "fix_pr":
             decisions.leave(step)
             step.go("proving")

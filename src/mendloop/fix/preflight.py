@@ -37,7 +37,7 @@ class Obstacle(Struct, frozen=True):
 ARCHIVED = Obstacle("stop", "archived", "The repository is archived.")
 
 
-class Evidence(Struct, frozen=True, kw_only=True):
+class IssueEvidence(Struct, frozen=True, kw_only=True):
     issue: Issue
     archived: bool = False
     mentions: Sequence[Mention] = ()
@@ -47,10 +47,10 @@ class Evidence(Struct, frozen=True, kw_only=True):
     """The same comments, by name and revision."""
 
 
-def gather(forge: Forge, trust: Trust, number: int) -> Evidence:
+def gather(forge: Forge, trust: Trust, number: int) -> IssueEvidence:
     issue = forge.issue(number)
     heard = [(comment, words) for comment in forge.comments(number) if (words := trust.words(comment))]
-    return Evidence(
+    return IssueEvidence(
         issue=issue,
         mentions=forge.mentions(number),
         remarks=[Remark(comment.author, words) for comment, words in heard],
@@ -58,7 +58,9 @@ def gather(forge: Forge, trust: Trust, number: int) -> Evidence:
     )
 
 
-def obstacles(evidence: Evidence, ours: Sequence[Pull] = (), resolutions: Sequence[Candidate] = ()) -> list[Obstacle]:
+def obstacles(
+    evidence: IssueEvidence, ours: Sequence[Pull] = (), resolutions: Sequence[Candidate] = ()
+) -> list[Obstacle]:
     """Most decisive first. `ours` are our pull requests. A caller's `resolutions` can only add obstacles."""
     issue = evidence.issue
     mentions = evidence.mentions
@@ -87,7 +89,7 @@ def obstacles(evidence: Evidence, ours: Sequence[Pull] = (), resolutions: Sequen
     return found
 
 
-def assess(evidence: Evidence, resolutions: Sequence[Candidate]) -> Preflight:
+def assess(evidence: IssueEvidence, resolutions: Sequence[Candidate]) -> Preflight:
     """The obstacles for a caller, which must read each pull request and comment itself, and resolve it."""
     found = obstacles(replace(evidence, remarks=()))
     if found and found[0].action == "stop":

@@ -2,10 +2,10 @@
 
 import re
 
-from mendloop.fix.step_context import one_line
 from mendloop.forges.text import JOINER, inert, inert_line, plain_line
 from mendloop.kernel import scan
 from mendloop.kernel.effect import Content
+from mendloop.kernel.words import one_line
 
 DISCLOSURE = "_Written by a coding agent and published by mendloop._"
 

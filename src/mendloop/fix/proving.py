@@ -4,6 +4,7 @@ import time
 
 from mendloop.agents.base import Outcome
 from mendloop.agents.settings import AgentSettings
+from mendloop.cases import events
 from mendloop.cases.stages import StageName
 from mendloop.fix import integrations, prose, routes
 from mendloop.fix.results import ReviewResult
@@ -61,7 +62,7 @@ def verdict_sentence(proof: Proof) -> str:
 
 
 def proof_of_head(step: StepContext) -> Proof | None:
-    proof = step.case.proof
+    proof = step.case.attempt.proof
     fits = proof and (proof.base, proof.head) == (step.case.base, step.head) and proof.verdict != "environment"
     return proof if fits else None
 
@@ -74,9 +75,12 @@ def current_proof(step: StepContext) -> Proof:
     step.progress.say(f"proving {step.head[:7]}")
     started = time.monotonic()
     attempt = verify_head(step).attempt
-    case.proof, case.excerpt = attempt.proof, step.put(attempt.excerpt)
+    case.attempt.proof = attempt.proof
+    case.attempt.excerpt = step.put(attempt.excerpt)
     seconds = round(time.monotonic() - started, 1)
-    step.note("proof", verdict=attempt.proof.verdict, head=step.head, seconds=seconds, full_runs=attempt.full_runs)
+    step.note(
+        events.Judged(verdict=attempt.proof.verdict, head=step.head, seconds=seconds, full_runs=attempt.full_runs)
+    )
     step.progress.say(f"{attempt.proof.verdict}: {attempt.proof.summary}")
     integrations.recall_after_reproduction(step, attempt.proof)
     return attempt.proof
@@ -85,7 +89,7 @@ def current_proof(step: StepContext) -> Proof:
 def after_review(step: StepContext, outcome: Outcome[ReviewResult]) -> None:
     review = outcome.result
     assert review, "a review turn with no result does not end well"
-    step.note("review", verdict=review.verdict, head=step.head)
+    step.note(events.Reviewed(verdict=review.verdict, head=step.head))
     if review.verdict == "pass":
         step.go("publishing")
     else:
@@ -96,7 +100,7 @@ def _judge(step: StepContext, proof: Proof, next_stage: StageName) -> None:
     case = step.case
     task = step.task
     summary = verdict_sentence(proof)
-    excerpt = step.get(str(case.excerpt), str)
+    excerpt = step.get(str(case.attempt.excerpt), str)
     if proof.verdict in DOUBTFUL:
         known = case.pull and case.pull.verdict == proof.verdict
         if not known and routes.send_back_once(step, proof.verdict, f"{summary}\n\n{excerpt}"):
@@ -119,7 +123,7 @@ def _judge_adopted(step: StepContext, proof: Proof) -> None:
         step.case.task = None
         return
     published.verdict = proof.verdict
-    step.task.feedback = step.case.excerpt
+    step.task.feedback = step.case.attempt.excerpt
     problem = f"with the commits that were added to the pull request, the verdict is {proof.verdict}: {proof.summary}"
     step.ask("adopted", f"{step.owner}, {problem} Approve to leave it so, or answer to have the agent repair it.")
 

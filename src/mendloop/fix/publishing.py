@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from mendloop.cases import events
 from mendloop.cases.model import Approved, Published, Text
 from mendloop.fix import ancestry, branches, closeout, discovery, intake, integrations, proving, pull_text, repairs
 from mendloop.fix.step_context import StepContext
@@ -27,7 +28,7 @@ def publish(step: StepContext) -> None:
     text = pull_text.compose(step)
     step.inspect(push.push(step.mirror, step.origin, step.head, str(case.branch), step.public))
     step.inspect(_as_effect(step, text))
-    case.text = step.put(text)
+    case.attempt.text = step.put(text)
     if case.repo is None:
         if _cleared(step, ()):
             _deliver_locally(step)
@@ -39,15 +40,15 @@ def publish(step: StepContext) -> None:
 
 def comment(step: StepContext) -> None:
     case = step.case
-    body = step.get(str(case.text), Text).body
+    body = step.get(str(case.attempt.text), Text).body
     if case.repo is None:
         step.finish("commented", "The agent wrote a comment in place of a fix.")
         return
     effect = step.tracker.comment(case.number, f"diagnosis {case.life}", body)
     step.inspect(effect)
-    _lapse_unless_approved(step, str(case.text))
+    _lapse_unless_approved(step, str(case.attempt.text))
     if step.lacks("comment"):
-        step.ask("publish", f"Publish this comment on {case.id}?", scopes=("comment",), about=str(case.text))
+        step.ask("publish", f"Publish this comment on {case.id}?", scopes=("comment",), about=str(case.attempt.text))
     else:
         url = step.send(effect).url
         discovery.promote(step)
@@ -58,11 +59,11 @@ def comment(step: StepContext) -> None:
 def _cleared(step: StepContext, scopes: tuple[str, ...]) -> bool:
     """Whether this commit and this text may go. If not, one gate asks all that is open."""
     case = step.case
-    about = f"{step.head} {case.text}"
+    about = f"{step.head} {case.attempt.text}"
     if not case.pull:
         _lapse_unless_approved(step, about)
     lacking = tuple(step.lacks(*scopes))
-    doubts = [] if about in case.approvals else step.task.doubts
+    doubts = [] if about in case.approved else step.task.doubts
     if lacking or doubts:
         action = f"Push {step.head[:7]} to {case.branch}" + ("" if case.pull else " and open this pull request")
         question = f"{action}?" if case.repo else f"Keep {step.head[:7]} as the branch {case.branch}?"
@@ -73,7 +74,7 @@ def _cleared(step: StepContext, scopes: tuple[str, ...]) -> bool:
 
 def _lapse_unless_approved(step: StepContext, about: str) -> None:
     """What an approval granted is no licence for a commit or text that nobody was shown."""
-    if about not in step.case.approvals:
+    if about not in step.case.approved:
         grants.lapse(step.store, step.case.id)
 
 
@@ -96,7 +97,7 @@ def _is_still_on_base(step: StepContext) -> bool:
     if tip and step.mirror.is_ancestor(case.base, tip):
         return True
     step.progress.say(f"{case.base_branch} was rewritten or removed, so the fix starts over")
-    step.note("stranded", head=step.head)
+    step.note(events.Stranded(head=step.head))
     intake.start_over(step)
     return False
 
@@ -139,7 +140,7 @@ def _open(step: StepContext, text: Text) -> None:
     case.pull.body = digest(text.body.strip())
     _record_push(step)
     case.task = None
-    step.note("pull_opened", url=receipt.url, verdict=case.pull.verdict)
+    step.note(events.PullOpened(url=receipt.url, verdict=case.pull.verdict))
     step.progress.say(f"opened {receipt.url}")
     step.go("promoting" if discovery.waiting(step) else "monitoring")
 
@@ -176,7 +177,7 @@ def _update(step: StepContext, text: Text) -> None:
     step.task.build_on(step.head)
     _record_push(step)
     integrations.withdraw_reviewer_message(step)
-    step.note("repair_pushed", head=step.head, cause=step.task.kind)
+    step.note(events.RepairPushed(head=step.head, cause=step.task.kind))
     step.go("answering")
 
 
@@ -184,7 +185,7 @@ def _give_up_repair(step: StepContext) -> None:
     """It has merged in commits that the base has lost since. The monitor starts from what is published."""
     case = step.case
     published = step.published
-    step.note("stranded", head=step.head)
+    step.note(events.Stranded(head=step.head))
     case.base = step.mirror.merge_base(case.base, published.head)
     step.set_head(published.head)
     step.go("monitoring")
@@ -192,15 +193,17 @@ def _give_up_repair(step: StepContext) -> None:
 
 def _record_push(step: StepContext) -> None:
     published = step.published
-    proof = step.case.proof
+    proof = step.case.attempt.proof
     assert proof, "nothing is published without a proof"
-    published.head, published.head_at, published.verdict = step.head, time.time(), proof.verdict
+    published.head = step.head
+    published.head_at = time.time()
+    published.verdict = proof.verdict
     published.must_hold = published.must_hold or proof.fail_to_pass
     published.ci = "none"
     published.unsettled = True
     published.ready = False
     published.unjudged = False
-    step.case.bundles = {}
+    step.case.attempt.bundles = {}
     step.case.setback = None
 
 
@@ -215,7 +218,7 @@ def _deliver_locally(step: StepContext) -> None:
     checkout = Repo(Path(step.origin.url))
     options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
     checkout.run("fetch", *options, "--", step.mirror.path, refspec)
-    case.bundles = {}
+    case.attempt.bundles = {}
     step.finish("delivered", f"The fix is on the local branch {case.branch}.")
 
 

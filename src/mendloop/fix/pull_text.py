@@ -26,9 +26,9 @@ _MOST_CODE_LINES = 30
 
 def compose(step: StepContext) -> Text:
     case = step.case
-    proof = step.case.proof
+    proof = step.case.attempt.proof
     assert proof, "nothing is published without a proof"
-    draft = step.get(case.draft, FixResult) if case.draft else FixResult()
+    draft = step.get(case.attempt.draft, FixResult) if case.attempt.draft else FixResult()
     changes = step.mirror.changes(case.base, step.head)
     sections = {
         "motivation": prose.quoted(draft.motivation) or f"The issue reports: {code_span(_issue_title(step))}",

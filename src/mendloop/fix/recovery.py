@@ -2,10 +2,11 @@
 
 import shutil
 
+from mendloop.cases import events
 from mendloop.cases.model import OWN_AGENT, Case
 from mendloop.fix import availability, decisions
 from mendloop.fix.step_context import StepContext
-from mendloop.kernel import files, gates
+from mendloop.kernel import clock, files, gates
 from mendloop.kernel.door import InFlightError, LeakError
 from mendloop.kernel.errors import ThrottledError, UsageError
 from mendloop.kernel.grants import GrantMissingError
@@ -49,8 +50,9 @@ def recover(step: StepContext, error: Exception) -> bool:
         return True
     if case.errors < len(BACK_OFF):
         step.wait("retry", str(error), BACK_OFF[case.errors])
-        step.note("error", stage=case.stage, type=type(error).__name__)
-        case.errors, case.setback = case.errors + 1, case.setback or "errors"
+        step.note(events.Failed(stage=case.stage, type=type(error).__name__))
+        case.errors = case.errors + 1
+        case.setback = case.setback or "errors"
         return True
     step.ask("errors", f"{step.owner}, this failed three times in a row: {error} {_offer(case)}")
     return False
@@ -59,14 +61,17 @@ def recover(step: StepContext, error: Exception) -> bool:
 def free_full_disk(step: StepContext) -> bool:
     """If the disk has filled during a turn of ours, drop its work tree, without which nothing could be recorded."""
     case = step.case
-    if not (case.turn and case.agent_id == OWN_AGENT) or shutil.disk_usage(step.home.root).free > _FULL_DISK_BYTES:
+    if (
+        not (case.attempt.turn and case.agent_id == OWN_AGENT)
+        or shutil.disk_usage(step.home.root).free > _FULL_DISK_BYTES
+    ):
         return False
     files.remove_tree(step.tree)
     return True
 
 
 def _offer(case: Case) -> str:
-    return "Approve to try again." if case.turn else _GOES_ON
+    return "Approve to try again." if case.attempt.turn else _GOES_ON
 
 
 def _ask_for_what_is_missing(step: StepContext, error: Exception) -> bool:
@@ -87,4 +92,4 @@ def _wait_as_told(step: StepContext, error: ThrottledError) -> None:
     if case.throttles > MOST_THROTTLES:
         step.ask("errors", f"{step.owner}, the forge keeps putting this off: {error} {_GOES_ON}")
     else:
-        step.wait("time", str(error), max(error.retry_after, 2**case.throttles / 4))
+        step.wait("time", str(error), max(error.retry_after, clock.back_off(case.throttles, first=0.25)))

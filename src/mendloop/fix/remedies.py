@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from mendloop.cases import events
 from mendloop.fix import ancestry, commits, repairs
 from mendloop.fix.results import FixResult
 from mendloop.fix.step_context import StepContext
@@ -19,7 +20,7 @@ _SET_UP_FILE = re.compile(r"^[^/]*+(?<!\.md)(?<!\.rst)$|requirements|(?:package\
 def on_newest_base(stage: Callable[[StepContext], None]) -> Callable[[StepContext], None]:
     def run(step: StepContext) -> None:
         case = step.case
-        if case.setback and case.turn is None:
+        if case.setback and case.attempt.turn is None:
             tip = _newer_base(step) if _can_move(step) else None
             case.setback = None
             if tip and not _move(step, tip):
@@ -62,7 +63,7 @@ def _newer_base(step: StepContext) -> str | None:
     if tip is None or tip == case.base:
         return None
     # A commit of ours cannot be carried over to another history, and a user's clone may be on another branch by now.
-    must_descend = case.head is not None or case.repo is None
+    must_descend = case.attempt.head is not None or case.repo is None
     return None if must_descend and not mirror.is_ancestor(case.base, tip) else tip
 
 
@@ -71,15 +72,15 @@ def _move(step: StepContext, tip: str) -> bool:
     case = step.case
     task = step.task
     step.progress.say(f"the base has moved to {tip[:7]}, so the case goes on from there")
-    step.note("base_moved", base=tip)
+    step.note(events.BaseMoved(base=tip))
     if case.pull:
         repairs.merge_base(step)
         return False
     case.base = tip
     task.build_on(tip)
-    if case.head is None:
+    if case.attempt.head is None:
         return True
-    merged = merge.merge(step.mirror, case.head, tip)
+    merged = merge.merge(step.mirror, case.attempt.head, tip)
     task.conflicts = merged.conflicts
     commits.make(step, merged.tree, step.get(task.result, FixResult) if task.result else None)
     step.go(case.stage if merged.clean else "fixing")

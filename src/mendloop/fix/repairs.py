@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Literal
 
+from mendloop.cases import events
 from mendloop.cases.model import Cause, Task
 from mendloop.fix import ancestry, commits, integrations
 from mendloop.fix.step_context import StepContext
@@ -14,9 +15,9 @@ def begin(step: StepContext, kind: Literal["ci", "feedback", "merge"], causes: S
     case = step.case
     published = step.published
     case.task = Task(kind=kind, start=published.head, parents=[published.head], causes=list(causes))
-    case.head = published.head
+    case.attempt.head = published.head
     published.rounds += 1
-    step.note("repair", cause=kind, head=published.head)
+    step.note(events.RepairBegun(cause=kind, head=published.head))
     step.progress.say(f"addressing {', '.join(cause.label for cause in causes)}" if causes else "updating the branch")
     step.go("fixing")
 
@@ -34,7 +35,7 @@ def adopt(step: StepContext, head: str) -> None:
     case = step.case
     case.base = _see(step, head)
     case.task = Task(kind="adopt", start=head, parents=[head])
-    case.bundles = {}
+    case.attempt.bundles = {}
     step.set_head(head)
     step.go("proving")
 
@@ -46,7 +47,7 @@ def catch_up(step: StepContext, tip: str) -> None:
         if step.mirror.is_ancestor(step.case.base, fork_point := _see(step, tip)):
             step.case.base = fork_point
     else:  # Its history was rewritten, and a merge would bring back what they dropped.
-        step.note("stranded", head=step.head)
+        step.note(events.Stranded(head=step.head))
         adopt(step, tip)
 
 
@@ -59,7 +60,7 @@ def note_their_head(step: StepContext, head: str) -> None:
     published.ready = False
     published.their_heads.append(head)
     integrations.withdraw_reviewer_message(step)
-    step.note("commits_taken_in", head=head)
+    step.note(events.CommitsTakenIn(head=head))
 
 
 def _see(step: StepContext, head: str) -> str:
@@ -75,7 +76,9 @@ def _see(step: StepContext, head: str) -> str:
 def _merge_in(step: StepContext, other: str) -> None:
     task = step.task
     merged = merge.merge(step.mirror, step.head, other)
-    task.parents, task.conflicts, task.attempts = [step.head, other], merged.conflicts, 0
+    task.parents = [step.head, other]
+    task.conflicts = merged.conflicts
+    task.attempts = 0
     commits.make(step, merged.tree)
     task.start = step.head
     step.go("proving" if merged.clean else "fixing")

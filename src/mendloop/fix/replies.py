@@ -84,7 +84,7 @@ def _text(step: StepContext, items: list[_Item]) -> str:
     parts = list(
         dict.fromkeys(filter(None, (prose.quoted(item.reply.text, 40_000 // max(len(items), 10)) for item in items)))
     )
-    proof = step.case.proof
+    proof = step.case.attempt.proof
     # Whatever the agent says, the reader is told what git shows.
     if proof and any(item.reply.outcome == "patch" for item in items):
         names = ", ".join(map(code_span, dict.fromkeys(step.task.pushed)))

@@ -121,7 +121,8 @@ def _move(store: Store, case_id: str, found: Identity) -> None:
             case.head_repo = found.ref.slug
         if case.pull:
             case.pull.url = found.ref.pull_url(case.pull.number)
-        case.repo, case.repo_id = found.ref, found.id
+        case.repo = found.ref
+        case.repo_id = found.id
         cases.save(store, case)
 
 

@@ -5,6 +5,7 @@ import os
 import msgspec
 
 from mendloop.agents.base import Outcome
+from mendloop.cases import events
 from mendloop.cases.model import Text
 from mendloop.fix import commits, discovery, feasibility, integrations, prose, turns
 from mendloop.fix.results import FixResult, PlanResult
@@ -36,10 +37,11 @@ def after_fix(step: StepContext, outcome: Outcome[FixResult]) -> None:
     discovery.note(step, result.discovered)
     snapshot = turns.take_tree(step)
     changed = snapshot.tree != step.mirror.tree(task.start)
-    case.left_out = snapshot.left_out[:20]
+    case.attempt.left_out = snapshot.left_out[:20]
     if not case.pull:
-        case.route, case.draft = result.route, task.result
-        step.note("route", key=result.route, route=result.route, reproduced=result.reproduced)
+        case.route = result.route
+        case.attempt.draft = task.result
+        step.note(events.Routed(route=result.route, reproduced=result.reproduced), once=result.route)
         if result.route != "fix_pr" and not result.question.strip():
             _leave_unfixed(step, result)
             return
@@ -47,7 +49,7 @@ def after_fix(step: StepContext, outcome: Outcome[FixResult]) -> None:
         commits.make(step, snapshot.tree, result)
         step.go("proving")
     else:
-        case.head = step.published.head
+        case.attempt.head = step.published.head
         step.go("answering")
     if result.question.strip() and (changed or task.kind != "feedback"):
         _ask(step, result.question)
@@ -84,7 +86,7 @@ def _leave_unfixed(step: StepContext, result: FixResult) -> None:
     elif not prose.quoted(words, _LONGEST_COMMENT):
         objection = f"You chose {result.route} but gave no {'comment' if result.route == 'comment_only' else 'reason'}."
     elif result.route == "comment_only":
-        step.case.text = step.put(Text("", f"{prose.quoted(words, _LONGEST_COMMENT)}\n\n{prose.DISCLOSURE}"))
+        step.case.attempt.text = step.put(Text("", f"{prose.quoted(words, _LONGEST_COMMENT)}\n\n{prose.DISCLOSURE}"))
         step.go("commenting")
         return
     else:

@@ -5,10 +5,13 @@ import time
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from msgspec import Struct
 
 from mendloop.cases import agenda
 from mendloop.cases import store as cases
+from mendloop.cases.events import Finished
 from mendloop.cases.gate_kinds import GATE_KINDS, GateName
 from mendloop.cases.model import Awaits, Blob, Case, Options, Published, Task
 from mendloop.cases.stages import StageName
@@ -20,12 +23,13 @@ from mendloop.forges.connect import connect
 from mendloop.git.mirror import Mirror
 from mendloop.git.remote import Remote
 from mendloop.git.repo import legible
-from mendloop.kernel import blobs, door, events, faults, files, gates, grants, quota, secrets, words
+from mendloop.kernel import blobs, door, events, faults, files, gates, grants, quota, secrets
 from mendloop.kernel.effect import Effect, Receipt
 from mendloop.kernel.errors import MendloopError
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.settings import Settings, Tables
 from mendloop.kernel.store import Store
+from mendloop.kernel.words import one_line
 from mendloop.verify.project import Project, user_settings
 
 T = TypeVar("T")
@@ -47,7 +51,7 @@ class StepContext:
 
     @cached_property
     def options(self) -> Options:
-        return self.get(self.case.options, Options)
+        return self.get(self.case.options, Options) if self.case.options else Options()
 
     @cached_property
     def settings(self) -> Settings:
@@ -98,7 +102,7 @@ class StepContext:
             mirror.fetch(self.origin, f"refs/heads/{case.base_branch}" if case.repo else case.base)
         if case.pull and not mirror.resolve(case.pull.head):
             mirror.fetch(self.origin, f"refs/pull/{case.pull.number}/head")
-        for commit, bundle in case.bundles.items():
+        for commit, bundle in case.attempt.bundles.items():
             if not mirror.resolve(commit):
                 mirror.unpack(self.get(bundle, bytes))
         return mirror
@@ -136,8 +140,8 @@ class StepContext:
 
     @property
     def head(self) -> str:
-        assert self.case.head, f"there is no commit in stage {self.case.stage}"
-        return self.case.head
+        assert self.case.attempt.head, f"there is no commit in stage {self.case.stage}"
+        return self.case.attempt.head
 
     @property
     def published(self) -> Published:
@@ -169,12 +173,12 @@ class StepContext:
 
     def keep(self, commit: str) -> str:
         """Save an unpublished commit in the store, so that it outlives this machine."""
-        self.case.bundles[commit] = self.put(self.mirror.pack(commit, self.public))
+        self.case.attempt.bundles[commit] = self.put(self.mirror.pack(commit, self.public))
         return commit
 
     def set_head(self, commit: str) -> None:
-        self.case.head = commit
-        self.case.files = [legible(change.path) for change in self.mirror.changes(self.case.base, commit)[:200]]
+        self.case.attempt.head = commit
+        self.case.attempt.files = [legible(change.path) for change in self.mirror.changes(self.case.base, commit)[:200]]
 
     def limit(self) -> quota.Limit | None:
         """What forbids another turn, if anything does."""
@@ -230,22 +234,22 @@ class StepContext:
 
     def finish(self, stage: StageName, reason: str) -> None:
         self.case.stage = stage
-        self.case.turn = None
+        self.case.attempt.turn = None
         self.case.gate = None
         self.wait("nothing", reason)
         self.withdraw_approval()
         report = self.case.report
-        self.note("finished", stage=stage, route=self.case.route, issue_closed=report and report.issue_closed)
+        self.note(Finished(stage=stage, route=self.case.route, issue_closed=report.issue_closed if report else None))
 
     def withdraw_approval(self) -> None:
         """Take back the grants that came with approving a gate."""
         self.later(lambda: grants.lapse(self.store, self.case.id))
 
-    def note(self, kind: str, key: str | None = None, **data: Any) -> None:
-        """Add an event. With a `key`, only once in the case's life."""
+    def note(self, event: Struct, once: str | None = None) -> None:
+        """Add one of `cases.events`. With `once`, only the first with that key in the case's life is kept."""
         case = self.case
-        once = key and f"{case.id}:{case.life}:{kind}:{key}"
-        self.later(lambda: events.record(self.store, case.goal, case.id, kind, key=once, **data))
+        key = once and f"{case.id}:{case.life}:{events.kind_of(type(event))}:{once}"
+        self.later(lambda: events.add(self.store, case.goal, case.id, event, key))
 
     def notice(self, sentence: str) -> None:
         """Say something on the case, once. The oldest notices make room for new ones."""
@@ -276,7 +280,7 @@ class StepContext:
                 gates.close(self.store, outdated.id, "void")
             agenda.sync(self.store, case)
             cases.save(self.store, case)
-            if case.finished and case.repo and not case.bundles:
+            if case.finished and case.repo and not case.attempt.bundles:
                 blobs.forget(self.store, case.id)
         faults.point("case.after_commit")
         self._with_commit.clear()
@@ -290,7 +294,3 @@ def flag_tables(options: Options) -> Tables:
     if options.test_command:
         tables["tests"] = {"command": options.test_command}
     return tables
-
-
-def one_line(text: str, limit: int = 600) -> str:
-    return words.clip(" ".join(secrets.redact(text).split()), limit)

@@ -91,7 +91,7 @@ def _attend(step: StepContext, stages: Stages) -> None:
     gate_id = str(step.case.gate)
     decisions.attend(step)
     unanswered = case.gate == gate_id and case.awaits == "gate"
-    if unanswered and case.turn is None and gates.get(step.store, gate_id).kind == "errors":
+    if unanswered and case.attempt.turn is None and gates.get(step.store, gate_id).kind == "errors":
         decisions.leave(step)
         stages[case.stage](step)
 

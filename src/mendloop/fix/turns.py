@@ -10,18 +10,18 @@ import msgspec
 from mendloop.agents import registry
 from mendloop.agents.base import Outcome, Role, Turn
 from mendloop.agents.settings import AgentSettings
+from mendloop.cases import events
 from mendloop.cases.model import OWN_AGENT, PendingTurn
 from mendloop.fix import prompts, results
 from mendloop.fix.step_context import StepContext
 from mendloop.git import snapshot
-from mendloop.kernel import faults, files, quota, scan
+from mendloop.kernel import clock, faults, files, quota, scan
 from mendloop.kernel.effect import Content
 from mendloop.process import child
 from mendloop.proof.model import Equipment
 
 # Seconds to wait for a provider that is down, doubling up to an hour. After about a day a person is asked.
 _FIRST_OUTAGE_WAIT = 60
-_LONGEST_OUTAGE_WAIT = 3600
 _MOST_OUTAGES = 30
 
 
@@ -29,11 +29,11 @@ def stage(role: Role, then: Callable[[StepContext, Outcome[Any]], None]) -> Call
     """The stage in which an agent plays `role`, and `then` gets the outcome of a turn that ended well."""
 
     def run(step: StepContext) -> None:
-        if step.case.turn is None:
+        if step.case.attempt.turn is None:
             hand_out(step, role)
-        elif outcome := take_back(step):
+        elif (outcome := take_back(step)) and outcome.status == "done":
             then(step, outcome)
-            step.case.turn = None
+            step.case.attempt.turn = None
 
     return run
 
@@ -44,20 +44,20 @@ def hand_out(step: StepContext, role: Role, prompt: str | None = None) -> None:
         return
     case.turns += 1
     text = prompt or prompts.compose(step, role)
-    case.turn = PendingTurn(case.turns, role, step.put(text), case.head or step.task.start)
+    case.attempt.turn = PendingTurn(case.turns, role, step.put(text), case.attempt.head or step.task.start)
     files.remove_tree(folder(step))  # After a restore of the database, turn numbers come again.
     step.wait("turn", f"turn {case.turns} ({role})")
 
 
 def folder(step: StepContext) -> Path:
-    path = step.folder / f"turn-{step.case.life}-{ticket(step).number}"
+    path = step.folder / f"turn-{step.case.life}-{pending(step).number}"
     path.mkdir(exist_ok=True)
     return path
 
 
-def ticket(step: StepContext) -> PendingTurn:
-    assert step.case.turn, "no turn is out"
-    return step.case.turn
+def pending(step: StepContext) -> PendingTurn:
+    assert step.case.attempt.turn, "no turn is out"
+    return step.case.attempt.turn
 
 
 def prepare(step: StepContext) -> Equipment:
@@ -65,7 +65,7 @@ def prepare(step: StepContext) -> Equipment:
     ready = folder(step) / "equipment.json"
     if ready.exists() and step.tree.exists():
         return msgspec.json.decode(ready.read_bytes(), type=Equipment, dec_hook=lambda _, text: Path(text))
-    step.mirror.checkout(ticket(step).commit, step.tree)
+    step.mirror.checkout(pending(step).commit, step.tree)
     # Our own copy of the index spares reading every file again, and the agent cannot touch it.
     shutil.copy2(step.tree / ".git/index", folder(step) / "index")
     equipment = step.project.prover.equip(step.tree, step.case.base)
@@ -76,16 +76,16 @@ def prepare(step: StepContext) -> Equipment:
 def perform(step: StepContext) -> None:
     """Run the agent on the turn that is out, and leave its outcome for the step that takes it back."""
     case = step.case
-    out = ticket(step)
-    place = folder(step)
+    out = pending(step)
+    turn_folder = folder(step)
     settings = step.settings.section("agent", AgentSettings)
     agent = registry.choose(settings, out.role)
     child.end_leftovers(step.folder)
-    if (place / "started").exists():
+    if (turn_folder / "started").exists():
         # We died during this turn. It starts over, but counts, so that dying cannot loop for ever.
-        _spend(step, f"{out.number}:{(place / 'started').stat().st_mtime_ns}", 0, None, None)
-        step.note("recovered", turn=out.number)
-        files.remove_tree(place)
+        _spend(step, f"{out.number}:{(turn_folder / 'started').stat().st_mtime_ns}", 0, None, None)
+        step.note(events.Recovered(turn=out.number))
+        files.remove_tree(turn_folder)
         step.go(case.stage)
         return
     if not _within_budget(step):
@@ -96,9 +96,9 @@ def perform(step: StepContext) -> None:
         prompt=step.get(out.prompt, str),
         result=results.BY_ROLE[out.role],
         tree=step.tree,
-        folder=place,
+        folder=turn_folder,
         timeout=settings.timeout,
-        session=case.session if out.role == "fix" else None,
+        session=case.attempt.session if out.role == "fix" else None,
         budget=quota.remaining_cost(step.store, case.goal, case.id, step.budget),
         env=equipment.env,
         readable=[step.mirror.objects, *equipment.readable],
@@ -106,7 +106,7 @@ def perform(step: StepContext) -> None:
     )
     sandbox = step.project.sandbox
     step.progress.say(f"{agent.name} is taking turn {out.number} ({out.role})")
-    (place / "started").touch()
+    (turn_folder / "started").touch()
     case.agent_id = OWN_AGENT
     hand_in(step, agent.take(turn, sandbox, step.home, step.progress))
 
@@ -117,10 +117,19 @@ def hand_in(step: StepContext, outcome: Outcome[Any]) -> None:
     step.go(step.case.stage)
 
 
+def hand_in_for_host(step: StepContext, number: int, result: msgspec.Struct) -> bool:
+    """Take a host agent's result, and say whether that turn was still out. Handing it in again changes nothing."""
+    out = step.case.attempt.turn
+    if not (out and out.number == number and isinstance(result, results.BY_ROLE[out.role]) and step.tree.exists()):
+        return False
+    hand_in(step, Outcome(status="done", result=result))
+    return True
+
+
 def take_back(step: StepContext) -> Outcome[Any] | None:
-    """The outcome of the turn that is out, if it ended well. Otherwise the case is set to wait, retry or ask."""
+    """The outcome of the turn that is out, if it has ended. After a failure, the case is set to wait, retry or ask."""
     case = step.case
-    out = ticket(step)
+    out = pending(step)
     saved = folder(step) / "outcome.json"
     if not (saved.exists() and step.tree.exists()):
         step.wait("turn", f"turn {out.number} ({out.role})")
@@ -130,22 +139,22 @@ def take_back(step: StepContext) -> Outcome[Any] | None:
     usage = outcome.usage
     if outcome.status != "unavailable" or usage.tokens:
         step.later(lambda: _spend(step, str(out.number), outcome.seconds, usage.tokens, usage.cost))
-    facts: dict[str, Any] = {"seconds": round(outcome.seconds, 1), "tokens": usage.tokens, "cost": usage.cost}
-    step.note("turn", number=out.number, role=out.role, status=outcome.status, **facts)
+    seconds = round(outcome.seconds, 1)
+    step.note(events.TurnEnded(out.number, out.role, outcome.status, seconds, usage.tokens, usage.cost))
     if out.role == "fix":
-        case.session = outcome.session
+        case.attempt.session = outcome.session
     if outcome.status == "done":
         step.task.failures = step.task.outages = 0
-        return outcome
-    _after_failure(step, outcome)
-    case.turn = None
-    return None
+    else:
+        _after_failure(step, outcome)
+        case.attempt.turn = None
+    return outcome
 
 
 def take_tree(step: StepContext) -> snapshot.Snapshot:
     """The files that the turn left, read with our own git directory."""
-    litter = prepare(step).litter
-    return snapshot.take(step.mirror, step.tree, folder(step) / "index", ticket(step).commit, litter)
+    untracked = prepare(step).untracked
+    return snapshot.take(step.mirror, step.tree, folder(step) / "index", pending(step).commit, untracked)
 
 
 def _after_failure(step: StepContext, outcome: Outcome[Any]) -> None:
@@ -153,7 +162,7 @@ def _after_failure(step: StepContext, outcome: Outcome[Any]) -> None:
     if scan.scan([Content("", outcome.detail, prose=False)]):  # It can end in the agent's own output.
         outcome.detail = f"Its last words seem to hold a secret; see {folder(step)}."
     if outcome.status == "unavailable" and task.outages < _MOST_OUTAGES:
-        wait = min(_FIRST_OUTAGE_WAIT * 2**task.outages, _LONGEST_OUTAGE_WAIT)
+        wait = clock.back_off(task.outages, _FIRST_OUTAGE_WAIT)
         task.outages += 1
         step.wait("time" if outcome.retry_after else "retry", outcome.detail, outcome.retry_after or wait)
         return

@@ -24,6 +24,8 @@ from mendloop.kernel.errors import (
     UnavailableError,
     UsageError,
 )
+from mendloop.kernel.http import read_body
+from mendloop.kernel.words import one_line
 
 T = TypeVar("T")
 Query = Mapping[str, str | int | None]
@@ -65,7 +67,7 @@ class Answer(msgspec.Struct, frozen=True):
         except UnavailableError:
             return f"HTTP {self.status}"
         details = [str(each.get("message", "") if isinstance(each, dict) else each) for each in problem.errors or ()]
-        return secrets.redact(" ".join(" ".join([problem.message, *details]).split()))[:300] or f"HTTP {self.status}"
+        return one_line(" ".join([problem.message, *details]), 300) or f"HTTP {self.status}"
 
     @property
     def time(self) -> float:
@@ -232,16 +234,7 @@ def exchange(
 
 
 def _body(response: httpx.Response, deadline: float, log: bool) -> bytes:
-    body = bytearray()
-    for chunk in response.iter_bytes():
-        body += chunk
-        if log:
-            del body[:-MAX_LOG_BYTES]
-        if len(body) > MAX_ANSWER_BYTES:
-            raise UnavailableError(f"{_origin(response.url)} sent over {MAX_ANSWER_BYTES >> 20} MB; check the address.")
-        if time.monotonic() > deadline:  # httpx bounds each read, not their sum
-            raise httpx.ReadTimeout("")
-    return bytes(body)
+    return read_body(response.iter_bytes(), MAX_LOG_BYTES if log else MAX_ANSWER_BYTES, deadline, keep_end=log)
 
 
 @functools.cache

@@ -9,7 +9,7 @@ _CACHE = re.compile(
     r"|\.nyc_output|\.gradle|\.next|\.turbo|\.claude|\.codex|\.grok|\.gemini|\.opencode|\.aider[^/]*|\.idea)/"
     r"|(^|/)(\.coverage[.\w-]*(?<!rc)|\.DS_Store|\.eslintcache|\.aider[^/]*|nohup\.out)$|\.py[co]$"
 )
-# These are litter unless the project keeps such things there, or the change itself refers to them.
+# These are untracked unless the project keeps such things there, or the change itself refers to them.
 _OUTPUT_FOLDER = re.compile(r"build|dist|target|out|htmlcov|coverage|te?mp|\.te?mp|scratch|logs?")
 _OUTPUT_FILE = re.compile(r"(\.(orig|rej|bak|tmp|temp|swp|swo|log|o|obj|so|dylib|pyd|class|out|prof|tsbuildinfo)|~)$")
 _SCRATCH = re.compile(r"(^|/)(scratch\w*+|te?mp|repro(duce|duction)?|untitled)([_.-][^/]*|\d*)$", re.IGNORECASE)
@@ -29,7 +29,7 @@ def is_cache(path: str) -> bool:
 
 
 def among(folder: Path, new: Collection[str], changed: Sequence[str], tracked: Sequence[str]) -> set[str]:
-    """The litter among the `new` files. `changed` is all that the turn wrote; `tracked` is what was there before."""
+    """The untracked among the `new` files. `changed` is all that the turn wrote; `tracked` is what was there before."""
     folders = {path.rpartition("/")[0] for path in tracked}
     folders |= {str(parent) for name in folders for parent in PurePosixPath(name).parents}
     kinds = {_kind(path) for path in tracked}

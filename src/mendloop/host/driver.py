@@ -2,19 +2,18 @@
 
 import contextlib
 import re
-import shlex
 from pathlib import Path
 
-from msgspec import Struct
-
-from mendloop.agents.base import Outcome
 from mendloop.cases import caller, naming, queries
 from mendloop.cases import store as cases
-from mendloop.cases.model import OWN_AGENT, Case, Options
-from mendloop.fix import driving, open_case, turns
+from mendloop.cases.model import OWN_AGENT, Case, Options, PendingTurn
+from mendloop.fix import open_case, turns
+from mendloop.fix.advance import advance
 from mendloop.fix.results import FixResult
 from mendloop.fix.step_context import StepContext
-from mendloop.kernel import gates, goals, locks, todos, words
+from mendloop.host import directions
+from mendloop.host.directions import Directions
+from mendloop.kernel import goals, locks, todos, words
 from mendloop.kernel.errors import MendloopError, UsageError
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.settings import Settings
@@ -24,43 +23,6 @@ from mendloop.runner.poller import Poller
 from mendloop.runner.settings import RunSettings
 
 DEFAULT_AGENT = "host"
-
-_HOW_TO_SUBMIT = """
-## How to hand this back
-
-Work only in {tree}.{variables} Then run:
-
-    {command}
-
-It takes the parts of your answer as flags; see its `--help`.
-"""
-
-
-class Question(Struct, frozen=True):
-    id: str
-    question: str
-
-
-class Verdict(Struct, frozen=True):
-    verdict: str
-    fail_to_pass: list[str]
-
-
-class Directions(Struct, kw_only=True):
-    """Where a case stands, and the one command to run next."""
-
-    case: str | None = None
-    route: str | None = None
-    stage: str | None = None
-    branch: str | None = None
-    pull_request: str | None = None
-    gate: Question | None = None
-    proof: Verdict | None = None
-    turn: int | None = None
-    tree: str | None = None
-    brief: str | None = None
-    do: str
-    next: str
 
 
 def start_goal(store: Store, text: str, goal: str | None, project: str | None, agent: str) -> Directions:
@@ -107,9 +69,7 @@ def submit(store: Store, name: str, turn: int, result: FixResult, agent: str, pr
     case = _own(store, name, agent)
     with locks.alone(store, case.id):
         step = StepContext(store, cases.load(store, case.id), progress)
-        out = step.case.turn
-        if out and (out.number, out.role) == (turn, "fix") and step.tree.exists():
-            turns.hand_in(step, Outcome(status="done", result=result))
+        if turns.hand_in_for_host(step, turn, result):
             step.commit()
         elif turn > step.case.turns:
             raise UsageError(f"{case.id} has no turn {turn}; `{_command(agent, 'next', case.id)}` says what is due.")
@@ -134,8 +94,7 @@ def next_step(store: Store, name: str | None, agent: str, progress: Progress) ->
             found.append(_go_on(store, _hold(store, case, agent), agent, progress))
             if found[-1].turn:
                 break
-    idle = Directions(do="Nothing is due. Stop for now.", next=_command(agent, "next"))
-    return max(found, key=lambda one: (bool(one.turn), bool(one.gate)), default=idle)
+    return directions.most_urgent(found, _command(agent, "next"))
 
 
 def release(store: Store, name: str, agent: str) -> Directions:
@@ -149,58 +108,20 @@ def release(store: Store, name: str, agent: str) -> Directions:
     return Directions(case=case.id, stage=case.stage, do="It is left to `mendloop run`.", next=_command(agent, "next"))
 
 
-def as_text(directions: Directions) -> str:
-    verdict = directions.proof.verdict if directions.proof else None
-    state = [directions.case, directions.stage, verdict, directions.pull_request]
-    return "\n".join(filter(None, ["  ".join(filter(None, state)), directions.do, f"Next: {directions.next}"]))
-
-
 def _go_on(store: Store, case: Case, agent: str, progress: Progress) -> Directions:
-    if case.driver != "fix":
+    if case.driver == "relay":
         raise UsageError(f"{case.id} belongs to the relay; use `mendloop relay` for it.")
     if case.awaits != "time" or not case.seconds_left:
-        case = driving.advance(store, case.id, progress, for_host=["fix"])
+        case = advance(store, case.id, progress, for_host=["fix"])
     return _directions(store, case, agent, progress)
 
 
 def _directions(store: Store, case: Case, agent: str, progress: Progress) -> Directions:
-    found = Directions(
-        case=case.id,
-        route=case.route,
-        stage=case.stage,
-        branch=case.branch if case.head else None,
-        pull_request=case.pull.url if case.pull else None,
-        proof=Verdict(case.proof.verdict, case.proof.fail_to_pass[:5]) if case.proof else None,
-        do=f"{case.detail} Nothing more is due." if case.finished else f"Stop for now; it waits for: {case.detail}",
-        next=_command(agent, "next", *([] if case.finished else [case.id])),
-    )
-    if case.gate:
-        found.gate = Question(case.gate, words.clip(gates.get(store, case.gate).question, 700))
-        how = f"They can see it and decide with `{words.command('show', case.id)}` in their own terminal."
-        found.do = f"Stop, and tell the user that gate {case.gate} needs them: {found.gate.question} {how}"
-    elif case.awaits == "turn" and case.turn:
-        found.turn, found.next = case.turn.number, _command(agent, "submit", case.id, "--turn", str(case.turn.number))
-        found.next += " --title TITLE --summary SUMMARY"
-        found.tree, found.brief = lay_out(StepContext(store, case, progress), found.next)
-        again = (
-            f"The last try was not accepted: {case.proof.summary} "
-            if case.proof and case.task and case.task.feedback
-            else ""
-        )
-        found.do = f"{again}Read {found.brief} and make the change in {found.tree}"
-    return found
+    def submitting(turn: PendingTurn) -> str:
+        return _command(agent, "submit", case.id, "--turn", str(turn.number)) + " --title TITLE --summary SUMMARY"
 
-
-def lay_out(step: StepContext, command: str) -> tuple[str, str]:
-    """The turn's work tree, and its prompt as a file that can never become part of the change."""
-    with locks.alone(step.store, step.case.id):
-        env = " ".join(f"{name}={shlex.quote(value)}" for name, value in turns.prepare(step).env.items())
-        variables = f" To test its own code there, set: {env}\n\n" if env else ""
-        closing = _HOW_TO_SUBMIT.format(tree=step.tree, variables=variables, command=command)
-        brief = step.tree / ".git" / "brief.md"
-        if not brief.exists():
-            brief.write_text(step.get(turns.ticket(step).prompt, str) + closing, encoding="utf-8")
-    return str(step.tree), str(brief)
+    look_again = _command(agent, "next") if case.finished else _command(agent, "next", case.id)
+    return directions.of_case(store, case, progress, look_again, submitting)
 
 
 def _hold(store: Store, case: Case, agent: str) -> Case:

@@ -23,16 +23,21 @@ def record(store: Store, goal: str, subject: str, kind: str, /, key: str | None 
     return store.execute(sql, key, goal, subject, kind, time.time(), msgspec.json.encode(data).decode()) == 1
 
 
+def add(store: Store, goal: str, subject: str, details: msgspec.Struct, key: str | None = None) -> bool:
+    """`record`, for an event that is read back. The Struct's tag is its kind."""
+    return record(store, goal, subject, kind_of(type(details)), key, **msgspec.structs.asdict(details))
+
+
+def kind_of(shape: type[msgspec.Struct]) -> str:
+    return str(shape.__struct_config__.tag)
+
+
 def happened(store: Store, key: str) -> bool:
     return bool(store.rows("SELECT 1 FROM events WHERE key = ?", key))
 
 
 def about(store: Store, subject: str) -> list[Event]:
     return _select(store, "subject = ?", subject)
-
-
-def of_kind(store: Store, kind: str, since: float = 0) -> list[Event]:
-    return _select(store, "kind = ? AND at >= ?", kind, since)
 
 
 def _select(store: Store, where: str, *parameters: Any) -> list[Event]:

@@ -38,6 +38,14 @@ class Gate(msgspec.Struct, kw_only=True):
         return f"mendloop approve {self.id}" if self.approvable else f"mendloop answer {self.id} TEXT"
 
 
+class GateClosed(msgspec.Struct, tag="gate_closed"):
+    gate: str = ""
+    about: str = ""
+    """Its kind."""
+    status: str = ""
+    by: str | None = None
+
+
 def ask(
     store: Store,
     goal: str,
@@ -83,9 +91,7 @@ def close(store: Store, gate_id: str, status: Status, by: str | None = None, ans
         gate.answer = None if answer is None else blobs.put(store, gate.subject, answer)
         data = msgspec.json.encode(gate).decode()
         store.execute("UPDATE gates SET status = ?, data = ? WHERE id = ?", status, data, gate_id)
-        events.record(
-            store, gate.goal, gate.subject, "gate_closed", gate=gate_id, about=gate.kind, status=status, by=by
-        )
+        events.add(store, gate.goal, gate.subject, GateClosed(gate_id, gate.kind, status, by))
         return gate
 
 

@@ -1,7 +1,7 @@
 """Standing objectives, each with its own todos, grants and quota, and the agents that work for them."""
 
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -24,6 +24,10 @@ class Goal(msgspec.Struct, frozen=True, kw_only=True):
     other_repos: tuple[str, ...] = ()
     """Further repositories that it has worked on. With any, a bare `#123` is ambiguous."""
     agents: tuple[str, ...] = ()
+    explore_graph: bool = False
+    explore_harness: bool = False
+    stage_capacity: Annotated[int, msgspec.Meta(ge=10, le=20)] = 14
+    """The most nodes in one stage of the graph."""
 
 
 _GOALS = Records("goal", Goal)
@@ -79,6 +83,11 @@ def get(store: Store, goal_id: str) -> Goal:
     if goal := find(store, goal_id):
         return goal
     raise UsageError(f"There is no goal `{name(goal_id)}`; `mendloop goal list` shows those that exist.")
+
+
+def or_default(store: Store, goal_id: str) -> Goal:
+    """The goal, or what it would be if it were created now."""
+    return find(store, goal_id) or Goal(id=name(goal_id))
 
 
 def listing(store: Store) -> list[Goal]:

@@ -1,6 +1,8 @@
 """Telling tests, examples, documents and code apart by their paths. The proof, the scan and memory all ask here."""
 
 import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 _SCRIPT = r"[cm]?[jt]sx?"
@@ -50,3 +52,14 @@ def is_example(path: str) -> bool:
 def is_document(path: str) -> bool:
     file = PurePosixPath(path)
     return bool(_DOCUMENT.fullmatch(file.name)) or (file.parts[0] in ("doc", "docs") and file.suffix in _ILLUSTRATION)
+
+
+def matching(paths: Iterable[str], given: Iterable[str]) -> list[str]:
+    """The paths that a setting's files, folders and globs name, in any letter case.
+
+    Unlike in `.gitignore`, `*` crosses folders, so `src/*.sql` also protects `src/db/a.sql`.
+    """
+    patterns = [pattern.strip().lower().replace("\\", "/").removeprefix("./").strip("/") for pattern in given]
+    patterns += [pattern.removeprefix("**/") for pattern in patterns]
+    patterns += [f"{pattern}/*" for pattern in patterns]
+    return [path for path in paths if any(fnmatchcase(path.lower(), pattern) for pattern in patterns)]

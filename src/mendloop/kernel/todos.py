@@ -101,11 +101,10 @@ def add(
 
 def finish(store: Store, key: str, status: Ending = "done") -> None:
     """End the todo that mendloop added under this key, whoever holds it."""
-    _finish_where(store, "key = ?", key, status)
-
-
-def finish_all(store: Store, subject: str, status: Ending = "done") -> None:
-    _finish_where(store, "subject = ?", subject, status)
+    with store.transaction():
+        todo = first(store, "key = ?", key)
+        if todo and todo.live:
+            end(store, todo, status)
 
 
 def announce_merge(store: Store, goal: str, repo: str, number: int) -> bool:
@@ -189,13 +188,6 @@ def note_gap(store: Store, todo: Todo, moment: str) -> bool:
         return False
     key = f"{moment}:{todo.gap}"
     return events.record(store, todo.goal, todo.subject or todo.id, moment, key, gap=todo.gap, todo=todo.id)
-
-
-def _finish_where(store: Store, where: str, value: str, status: Ending) -> None:
-    with store.transaction():
-        for todo in select(store, where, value):
-            if todo.live:
-                end(store, todo, status)
 
 
 def _twin(store: Store, todo: Todo) -> Todo | None:

@@ -32,6 +32,11 @@ def command(*arguments: str) -> str:
     return shlex.join(("mendloop", *arguments))
 
 
+def one_line(whole: str, limit: int = 600) -> str:
+    """Anyone's words as one short line, with no credential in it."""
+    return clip(" ".join(secrets.redact(whole).split()), limit)
+
+
 def clip(whole: str, size: int) -> str:
     """One line that takes at most `size` bytes, also as a JSON string."""
     line = "".join(c if c.isprintable() else " " for c in whole[:size])

@@ -3,51 +3,34 @@
 import time
 from collections.abc import Callable
 
-from mendloop.kernel import goals, pause
+from mendloop.kernel import clock, goals, pause
 from mendloop.kernel.errors import MendloopError, StoreError
+from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
 from mendloop.lark import kanban
 from mendloop.lark.api import configured
 from mendloop.lark.feedback import Inbox
+from mendloop.lark.local import database
 
 _KANBAN_SECONDS = 60
 _RETRY_SECONDS = 300
 
+_DUE = Records("job_due", float)
+"""Stored, so that a row of short commands keeps to one schedule."""
 
-class BackgroundJobs:
+
+def run_due_jobs(store: Store) -> None:
     """Call it as often as you like. One goal's trouble holds up no other's work, and is raised at the end."""
+    active = [goal.id for goal in goals.listing(store) if not pause.reason(store, goal.id)]
+    failures = [failure for goal in active for failure in _attend(store, goal) if failure]
+    if failures:
+        raise failures[0]
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._due: dict[tuple[str, str], float] = {}
 
-    def __call__(self) -> None:
-        poll_seconds = configured(self._store.home).poll_minutes * 60
-        active = [goal.id for goal in goals.listing(self._store) if not pause.reason(self._store, goal.id)]
-        failures = [failure for goal in active for failure in self._attend(goal, poll_seconds) if failure]
-        if failures:
-            raise failures[0]
-
-    def _attend(self, goal: str, poll_seconds: float) -> list[MendloopError | None]:
-        store = self._store
-        return [
-            self._do((goal, "history"), poll_seconds, lambda: Inbox(store, goal).catch_up()),
-            self._do((goal, "feedback"), 0, lambda: Inbox(store, goal).act()),
-            self._do((goal, "kanban"), _KANBAN_SECONDS, lambda: kanban.keep_current(store, goal)),
-        ]
-
-    def _do(self, name: tuple[str, str], every: float, chore: Callable[[], None]) -> MendloopError | None:
-        if time.monotonic() < self._due.get(name, 0):
-            return None
-        try:
-            chore()
-        except StoreError:
-            raise
-        except MendloopError as error:
-            self._due[name] = time.monotonic() + _RETRY_SECONDS
-            return error
-        self._due[name] = time.monotonic() + every
-        return None
+def make_all_due(store: Store) -> None:
+    schedule = database(store.home)
+    for name in _DUE.all(schedule):
+        _DUE.delete(schedule, name)
 
 
 def after_step(store: Store, goal: str | None) -> list[str]:
@@ -58,3 +41,28 @@ def after_step(store: Store, goal: str | None) -> list[str]:
     except MendloopError as error:
         return [f"The Lark kanban is not current: {error}"]
     return []
+
+
+def _attend(store: Store, goal: str) -> list[MendloopError | None]:
+    poll_seconds = configured(store.home).poll_minutes * 60
+    return [
+        _run_if_due(store, f"{goal} history", poll_seconds, lambda: Inbox(store, goal).catch_up()),
+        _run_if_due(store, f"{goal} feedback", 0, lambda: Inbox(store, goal).act()),
+        _run_if_due(store, f"{goal} kanban", _KANBAN_SECONDS, lambda: kanban.keep_current(store, goal)),
+    ]
+
+
+def _run_if_due(store: Store, name: str, interval: float, job: Callable[[], None]) -> MendloopError | None:
+    schedule = database(store.home)
+    if not clock.is_over(_DUE.get(schedule, name) or 0, max(interval, _RETRY_SECONDS)):
+        return None
+    try:
+        job()
+    except StoreError:
+        raise
+    except MendloopError as error:
+        _DUE.put(schedule, name, time.time() + _RETRY_SECONDS)
+        return error
+    if interval:
+        _DUE.put(schedule, name, time.time() + interval)
+    return None

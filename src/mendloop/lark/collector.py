@@ -1,5 +1,6 @@
 """The process that holds a bot's event connection. It needs no agent, no forge and no shared database."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from mendloop.lark import inbox
 from mendloop.lark.api import Api
 from mendloop.lark.chat import Body, Group, Mention, Posted, Sender
 from mendloop.lark.local import database
+from mendloop.process import service
 
 _CATCH_UP_SECONDS = 3600
 _RETRY_SECONDS = 60
@@ -52,6 +54,11 @@ class _Message(Struct):
 class _Event(Struct):
     sender: _Sender
     message: _Message
+
+
+def as_service(home: Home, bot: str, platform: str = sys.platform) -> service.Service:
+    command = [sys.executable, "-P", "-m", "mendloop", "lark-inbox", "collector-run", "--bot", bot]
+    return service.describe(home, f"lark-{bot}", command, platform)
 
 
 def state(home: Home, api: Api) -> str:

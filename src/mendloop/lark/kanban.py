@@ -21,7 +21,7 @@ from mendloop.lark.schema import Setup
 from mendloop.lark.table import Table, by_key, compare
 from mendloop.lark.writer import Writer, token_in
 from mendloop.report import outcomes
-from mendloop.report.explore.sinks import CONFIGURED
+from mendloop.report.explore.publishers import CONFIGURED
 from mendloop.report.metrics.impact import impact, monthly
 
 KINDS = ("todos", "outcomes", "impact")

@@ -103,7 +103,8 @@ class Setup:
         self._ensure(f"field {name}", lambda: name in self._fields(), "POST", f"{self._path}/fields", _definition(name))
 
     def _add_view(self, name: str) -> None:
-        (kind, source, own), views = _VIEWS[name], f"{self._path}/views"
+        (kind, source, own) = _VIEWS[name]
+        views = f"{self._path}/views"
 
         def find() -> str | None:
             return next((v.view_id for v in self._api.each(views, _View, page_size=100) if v.view_name == name), None)

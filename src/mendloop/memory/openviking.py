@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from mendloop.kernel.effect import Content, Effect, Receipt
 from mendloop.kernel.errors import NotFoundError, RefusedError, UnavailableError
+from mendloop.kernel.http import TooLongError, read_body
 from mendloop.memory import checkout
 from mendloop.memory.base import Claim, Scope, within
 from mendloop.memory.cards import Card
@@ -96,6 +97,8 @@ class OpenViking:
         try:
             client = self._client = self._client or self._connect(deadline)
             return within(deadline, lambda: _request(client, method, path, shape, deadline, **options))
+        except TooLongError:
+            raise UnavailableError("OpenViking's answer does not end; check the server.") from None
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, RecursionError) as error:
             raise UnavailableError(f"OpenViking gave no usable answer ({type(error).__name__}); check it.") from None
 
@@ -119,15 +122,11 @@ class OpenViking:
 def _request(client: httpx.Client, method: str, path: str, shape: type[T], deadline: float, **options: Any) -> T:
     with client.stream(method, path, timeout=max(deadline - time.monotonic(), 0.001), **options) as response:
         status = response.status_code
-        body = bytearray()
         if not response.is_success:
             refusal = NotFoundError if status == 404 else RefusedError
             kind = refusal if 400 <= status < 500 else UnavailableError
             raise kind(f"OpenViking answered {status}; check it, and OPENVIKING_API_KEY if it needs a key.")
-        for part in response.iter_raw():
-            body += part
-            if len(body) > _LARGEST_ANSWER or time.monotonic() > deadline:
-                raise UnavailableError("OpenViking's answer does not end; check the server.")
+        body = read_body(response.iter_raw(), _LARGEST_ANSWER, deadline)
     return msgspec.json.decode(body, type=shape)
 
 

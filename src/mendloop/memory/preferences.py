@@ -30,7 +30,7 @@ class Stated(Preference, frozen=True, kw_only=True):
             raise ValueError("`validation` cannot be left out, since it says what was proven")
 
 
-class Route(Struct, frozen=True):
+class SurfaceRoute(Struct, frozen=True):
     surface_id: str
     corpus_ids: Annotated[tuple[str, ...], Meta(min_length=1, max_length=8)] = ("default",)
     """Tried in this order, up to the first that holds something."""
@@ -55,7 +55,7 @@ class Automation(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Config(Struct, frozen=True):
     automation: Automation
-    surfaces: Annotated[tuple[Route, ...], Meta(max_length=3)]
+    surfaces: Annotated[tuple[SurfaceRoute, ...], Meta(max_length=3)]
     preferences: Annotated[tuple[Stated, ...], Meta(max_length=50)] = ()
 
     def __post_init__(self) -> None:
@@ -65,7 +65,7 @@ class Config(Struct, frozen=True):
         if any((stated.surface_id, stated.corpus_id) not in routed for stated in self.preferences):
             raise ValueError("a preference names a surface and corpus that `surfaces` does not list")
 
-    def route(self, surface: Surface) -> Route | None:
+    def route(self, surface: Surface) -> SurfaceRoute | None:
         return next((route for route in self.surfaces if route.surface_id == surface), None)
 
 
@@ -155,10 +155,12 @@ def recall_by_file(store: Store, goal: str, agent: str, surface: Surface, config
     if not (hook.enabled and surface in hook.surfaces):
         return Recalled("off")
     config = known.config if known else Config(Automation(), ())
-    return _read(store, goal, agent, surface, config.route(surface) or Route(surface), config.preferences)
+    return _read(store, goal, agent, surface, config.route(surface) or SurfaceRoute(surface), config.preferences)
 
 
-def _read(store: Store, goal: str, agent: str, surface: Surface, route: Route, written: Sequence[Stated]) -> Recalled:
+def _read(
+    store: Store, goal: str, agent: str, surface: Surface, route: SurfaceRoute, written: Sequence[Stated]
+) -> Recalled:
     """One read of each corpus at most, and no write."""
     corpora = list(dict.fromkeys(route.corpus_ids))
     for count, corpus in enumerate(corpora, 1):

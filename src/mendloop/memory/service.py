@@ -16,6 +16,7 @@ from mendloop.kernel.store import Store
 from mendloop.memory import providers
 from mendloop.memory.base import BlockedError, Hit, Scope, within
 from mendloop.memory.cards import Learned, Lesson, of_repository
+from mendloop.memory.events import MemoryInfluenced, MemoryRecalled
 from mendloop.memory.settings import MemorySettings, load
 
 Moment = Literal["diagnosis", "reproduction", "closeout"]
@@ -153,21 +154,11 @@ def reset_time(store: Store, subject: str) -> None:
 
 
 def record(store: Store, goal: str, subject: str, moment: str, revision: str, recall: Recall) -> None:
-    """Counts and ids only. A step that is taken again, and finds the same, counts once."""
+    """A step that is taken again, and finds the same, counts once."""
     ids = [hit.id for hit in recall.hits]
-    events.record(
-        store,
-        goal,
-        subject,
-        "memory_recalled",
-        key=f"memory_recalled:{subject}:{moment}:{revision}:{recall.status}:{recall.stale}:{','.join(ids)}",
-        moment=moment,
-        status=recall.status,
-        retrieved=recall.retrieved,
-        confirmed=recall.confirmed,
-        stale=recall.stale,
-        hits=ids,
-    )
+    key = f"memory_recalled:{subject}:{moment}:{revision}:{recall.status}:{recall.stale}:{','.join(ids)}"
+    event = MemoryRecalled(moment, recall.status, recall.retrieved, recall.confirmed, recall.stale, ids)
+    events.add(store, goal, subject, event, key)
 
 
 def influenced(store: Store, goal: str, subject: str, hit_id: str, decision: str) -> bool:
@@ -176,7 +167,7 @@ def influenced(store: Store, goal: str, subject: str, hit_id: str, decision: str
     if decision not in get_args(Decision) or not any(hit_id in event.data["hits"] for event in recalls):
         return False
     key = f"memory_influenced:{subject}:{hit_id}:{decision}"
-    events.record(store, goal, subject, "memory_influenced", key=key, hit=hit_id, decision=decision)
+    events.add(store, goal, subject, MemoryInfluenced(hit_id, decision), key)
     return True
 
 

@@ -17,7 +17,7 @@ from mendloop.memory.embedded import Embedded
 from mendloop.memory.openviking import OpenViking
 
 
-class Synced(Struct, kw_only=True):
+class IndexSync(Struct, kw_only=True):
     """One attempt. Nothing of an earlier one is ever counted in it."""
 
     status: Literal["preview", "completed", "incomplete", "blocked", "restart_detected_no_resume"]
@@ -43,20 +43,20 @@ class _Ownership(Struct, frozen=True):
     ownership_mode: Literal["persistent_external"] = "persistent_external"
 
 
-def sync(scope: Scope, revision: str | None, execute: bool) -> Synced:
+def sync(scope: Scope, revision: str | None, execute: bool) -> IndexSync:
     """A preview makes no call of the provider."""
     server = providers.server(scope)
     rolling = bool(server) and scope.settings.revision_policy != "pinned"
     try:
         commit = scope.admit(revision or (_default_branch(scope) if rolling else "HEAD"))
         texts = _resources(scope, commit) if server else {}
-        result = Synced(status="preview", revision=commit, resources=list(texts))
+        result = IndexSync(status="preview", revision=commit, resources=list(texts))
         if not execute:
             return result
         grants.require(scope.store, scope.goal, scope.subject, ["memory_write"])
         owner = _owner(scope) if rolling else None
     except BlockedError as error:
-        return Synced(status="blocked", reason=error.reason, detail=str(error))
+        return IndexSync(status="blocked", reason=error.reason, detail=str(error))
     started = time.monotonic()
     deadline = started + scope.settings.sync_timeout_seconds
     if server:
@@ -76,9 +76,11 @@ def sync(scope: Scope, revision: str | None, execute: bool) -> Synced:
 
 
 def _send(
-    scope: Scope, server: OpenViking, texts: dict[str, str], owner: object, result: Synced, deadline: float
+    scope: Scope, server: OpenViking, texts: dict[str, str], owner: object, result: IndexSync, deadline: float
 ) -> None:
-    store, attempt = scope.store, uuid.uuid4().hex  # a rolling file may come back to a text that it had before
+    # a rolling file may come back to a text that it had before
+    store = scope.store
+    attempt = uuid.uuid4().hex
     contents = {path: Content(path, text, prose=False, path=path) for path, text in texts.items()}
     effects = {
         path: server.put(f"memory:file:{attempt}:{path}", server.file_uri(path), content, deadline, bool(owner))

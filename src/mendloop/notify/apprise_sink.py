@@ -29,7 +29,9 @@ class AppriseSink:
         if service is None:
             scheme = destination.url.strip().partition(":")[0]
             raise PersonNeededError(f"Apprise cannot use the {scheme}:// URL; correct it.")
-        service.retry, service.optional = 0, False  # either would undo "at most once, and say how it went"
+        # either would undo "at most once, and say how it went"
+        service.retry = 0
+        service.optional = False
         title = _quiet(message.title)
         body = _quiet(_body(destination, message))
 

@@ -59,13 +59,11 @@ class Destination(Struct, frozen=True, kw_only=True):
     destination_id: str = ""
     reviewer_identities: dict[str, Member] = {}
     identity_scope: Literal["project_dedicated"] = "project_dedicated"
-    reader_profile: str | None = None
     reader_identity: Literal["user"] = "user"
     sender_profile: str | None = None
     sender_identity: Literal["bot"] = "bot"
     bot_profile: str | None = None
     bot_display_name: str | None = None
-    feedback_inbox_config: str | None = None
 
     def __post_init__(self) -> None:
         if self.sink_kind == "apprise":

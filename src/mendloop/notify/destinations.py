@@ -27,7 +27,7 @@ class Hours(Struct, frozen=True):
     end: str
 
 
-class Policy(Struct, frozen=True):
+class DeliveryPolicy(Struct, frozen=True):
     timezone: str
     allowed_local_time: Hours
     outside_window: Literal["queue_without_send"] = "queue_without_send"
@@ -43,8 +43,7 @@ class SinksFile(Struct, frozen=True):
     sinks: Annotated[list[Destination], Meta(max_length=20)]
     receipts: list[str] = []
     """Deliveries that another installation has made."""
-    delivery_policy: Policy | None = None
-    feedback_inbox_config: str | None = None
+    delivery_policy: DeliveryPolicy | None = None
 
     def __post_init__(self) -> None:
         if len({(sink.sink_kind, sink.sink_instance_key) for sink in self.sinks}) < len(self.sinks):

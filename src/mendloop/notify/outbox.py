@@ -151,7 +151,7 @@ def _attempt(store: Store, settings: Settings, sinks: Mapping[str, Sink], item: 
         changed = _amend(store, replace(item, problem=str(error)))
         return item.delivery("gate_required", str(error)) if changed else None
     except MendloopError as error:
-        wait = min(FIRST_RETRY_SECONDS * 2**item.failures, LONGEST_RETRY_SECONDS)
+        wait = clock.back_off(item.failures, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
         due_at = time.time() + max(wait, error.retry_after if isinstance(error, ThrottledError) else 0)
         _amend(store, replace(item, retry_at=due_at, failures=item.failures + 1, problem=str(error)))
         return item.delivery("queued", str(error), due_at)

@@ -24,7 +24,9 @@ assert sys.platform == "linux"
 # shell leads bubblewrap's process group, and kills that when its input closes, as it does when mendloop dies. The
 # sandbox's first process will leave the group, so it is let go only once the shell knows its number.
 _GUARD = ("/bin/sh", "-c", "read first && echo; read end; kill -s KILL $first 0 2>&-")
-_THREADS_A_PROCESS, _THREADS_ELSEWHERE = 4, 8192  # the kernel counts threads, and before 5.14 all of the user's
+# the kernel counts threads, and before 5.14 all of the user's
+_THREADS_A_PROCESS = 4
+_THREADS_ELSEWHERE = 8192
 
 
 Process = subprocess.Popen[bytes]

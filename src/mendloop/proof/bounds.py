@@ -1,12 +1,12 @@
 """How large a change may be, and where it may not go."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import Annotated
 
 from msgspec import Meta
 
 from mendloop.git.repo import Change
+from mendloop.kernel.paths import matching
 from mendloop.kernel.settings import REPOSITORY_FILE, Section
 
 # What these files say runs with the repository's secrets, or decides who checks a change.
@@ -39,12 +39,8 @@ def too_large(changes: Sequence[Change], bounds: BoundsSettings) -> list[str]:
 
 
 def protected(changes: Sequence[Change], bounds: BoundsSettings) -> list[str]:
-    given = (*ALWAYS_PROTECTED, *bounds.protected)
-    patterns = [pattern.lower().replace("\\", "/").removeprefix("./").strip("/") for pattern in given]
-    patterns += [pattern.removeprefix("**/") for pattern in patterns]
-    patterns += [f"{pattern}/*" for pattern in patterns]
     paths = sorted({path for change in changes for path in (change.path, change.old_path) if path})
-    hit = [path for path in paths if any(fnmatchcase(path.lower(), pattern) for pattern in patterns)]
+    hit = matching(paths, (*ALWAYS_PROTECTED, *bounds.protected))
     return [f"It changes protected paths: {', '.join(hit[:10])}."] if hit else []
 
 

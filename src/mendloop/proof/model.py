@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 Verdict = Literal[
     "proven", "not_reproduced", "still_failing", "regression", "flaky", "tests_changed", "unprovable", "environment"
@@ -60,5 +60,5 @@ class Equipment(Struct, frozen=True):
     env: dict[str, str] = {}
     readable: list[Path] = []
     writable: list[Path] = []
-    litter: list[str] = []
+    untracked: list[str] = field(default_factory=list, name="litter")
     """Paths that set-up put in the tree."""

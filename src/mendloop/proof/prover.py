@@ -99,7 +99,7 @@ class Prover:
             if finished.excess:  # the agent can work without, but not on a full disk
                 untracked.remove(tree, untracked.find(tree, project.base) - prepared)
         added = untracked.find(tree, project.base) - before
-        return Equipment(env, dependencies.readable, litter=sorted(added))
+        return Equipment(env, dependencies.readable, untracked=sorted(added))
 
     def prove(self, base: str, head: str, *, must_hold: Sequence[str] = ()) -> ProofResult:
         """`must_hold` names tests of an earlier proof that must still be red on `base` and green on `head`."""

@@ -3,6 +3,7 @@
 import re
 
 from mendloop.agents.base import Outcome
+from mendloop.cases import events
 from mendloop.fix import branches, prose, proving
 from mendloop.fix.results import ReviewResult
 from mendloop.forges import marks
@@ -30,7 +31,7 @@ def start(relay: RelayStep) -> None:
         _pass_again(relay, sha)
         return
     case.base = step.task.start = mirror.merge_base(staging, sha)
-    case.head = step.keep(sha)
+    case.attempt.head = step.keep(sha)
     if closer := _closing_commit(relay, staging):
         case.branch = branches.free_name(step, mirror.branches(step.origin), relay.settings.branch_prefix)
         reject(relay, f"The message of {closer} would close an issue. The work moves to a new branch, without it.")
@@ -41,10 +42,10 @@ def start(relay: RelayStep) -> None:
 def _report(relay: RelayStep) -> Marker:
     """The one that answers the latest order. Only the owner can have a rejected commit looked at again."""
     report = claims.latest(relay, "report", "report")
-    last = relay.place.since_plan("report", "fail", "escalate")[-1]
+    last = relay.on_forge.since_plan("report", "fail", "escalate")[-1]
     if last.outcome == "fail":
         raise FalseClaimError("No report from a trusted account answers the latest fix order.")
-    ordered = [order["branch"] for order in relay.place.since_plan("plan", "fail")]
+    ordered = [order["branch"] for order in relay.on_forge.since_plan("plan", "fail")]
     if ordered and report["branch"] not in ordered:
         raise FalseClaimError(f"The report names `{report['branch']}`, but the order was for `{ordered[-1]}`.")
     return report
@@ -74,10 +75,10 @@ def _closing_commit(relay: RelayStep, staging: str) -> str | None:
 
 def after_turn(relay: RelayStep, outcome: Outcome[ReviewResult]) -> None:
     review = outcome.result
-    proof = relay.case.proof
+    proof = relay.case.attempt.proof
     sha = relay.round.sha
     assert review and proof, "a review follows a proof, and does not end well without a result"
-    relay.step.note("review", verdict=review.verdict, head=sha)
+    relay.step.note(events.Reviewed(verdict=review.verdict, head=sha))
     summary = planning.publishable(relay, review.summary[:20_000])
     if review.verdict == "fail":
         reject(relay, "The review found fault with it.", summary)
@@ -105,14 +106,18 @@ def prove(relay: RelayStep) -> None:
     if proof.verdict == "environment":
         proving.ask_about_environment(step, proof.summary, proof.not_running)
     elif proof.verdict == "proven" or proof.verdict in proving.DOUBTFUL:
-        step.go("landing" if relay.round.parcel else "reviewing")
+        step.go("landing" if relay.round.handover else "reviewing")
     else:
         _reject_unproven(relay, proving.verdict_sentence(proof))
 
 
 def _reject_unproven(relay: RelayStep, problem: str) -> None:
-    output = prose.without_folders(relay.step.get(str(relay.case.excerpt), str)).strip()
-    moved = "" if relay.case.head == relay.round.sha else f"Merged with `{relay.settings.staging}`, it does not hold. "
+    output = prose.without_folders(relay.step.get(str(relay.case.attempt.excerpt), str)).strip()
+    moved = (
+        ""
+        if relay.case.attempt.head == relay.round.sha
+        else f"Merged with `{relay.settings.staging}`, it does not hold. "
+    )
     reject(relay, moved + problem, fenced(output) if output and prose.is_clean(output) else "")
 
 
@@ -135,7 +140,7 @@ def may_land(relay: RelayStep) -> bool:
     doubts = " ".join(relay.step.task.doubts)
     claims.is_head(relay, sha, step.mirror.tip(step.origin, str(relay.case.branch)))
     about = f"{sha} {digest(doubts)}"
-    if doubts and about not in relay.case.approvals:
+    if doubts and about not in relay.case.approved:
         step.ask("publish", f"{doubts} Merge {sha[:7]} into {relay.settings.staging} all the same?", about=about)
         return False
     return True

@@ -15,7 +15,7 @@ class FalseClaimError(Exception):
 
 
 def latest(relay: RelayStep, what: str, *outcomes: str) -> Marker:
-    if found := relay.place.since_plan(*outcomes):
+    if found := relay.on_forge.since_plan(*outcomes):
         return found[-1]
     raise FalseClaimError(
         f"There is no {what} from a trusted account in a comment that nobody else edited. "
@@ -36,12 +36,13 @@ def take_orders(relay: RelayStep, branch: str) -> None:
     policy = msgspec.structs.replace(relay.side.policy, pusher="executor")
     if policy.bars(ref) or not ref.isprintable() or relay.step.mirror.attempt("check-ref-format", ref).returncode:
         raise FalseClaimError(f"`{branch}` is not a work branch; their names begin with `{policy.branch_prefix}`.")
-    plans = relay.place.since_plan("plan")
-    fix_orders = relay.place.since_plan("fail")
+    plans = relay.on_forge.since_plan("plan")
+    fix_orders = relay.on_forge.since_plan("fail")
     for plan in plans:
         on_staging(relay, plan["base"], "The plan's base")
     briefs = [_document(relay, order["brief"]) for order in (*plans, *fix_orders[-1:])]
-    relay.case.branch, relay.case.plan = branch, relay.step.put("\n\n".join(briefs))
+    relay.case.branch = branch
+    relay.case.plan = relay.step.put("\n\n".join(briefs))
 
 
 def on_staging(relay: RelayStep, commit: str, what: str) -> None:

@@ -15,34 +15,34 @@ from mendloop.relay.step import RelayStep
 
 def attend(relay: RelayStep) -> None:
     step = relay.step
-    place = relay.place
+    on_forge = relay.on_forge
     held = relay.round
     gate = gates.get(step.store, str(relay.case.gate))
     if watching.has_ended(relay):
         return
     settled = gate.status != "open" or decisions.is_granted(step.store, gate)
-    ending = place.ending(held.id)
+    ending = on_forge.ending(held.id)
     asked = ending is not None and ending.kind == "escalate"
-    if held.id and place.round == held.id:
+    if held.id and on_forge.round == held.id:
         _before_the_move(relay, gate, settled, asked)
     elif not asked:
         _drop(relay)  # The issue moved on before anyone was asked.
-    elif place.state == "decide" and settled:
+    elif on_forge.state == "decide" and settled:
         if gate.answer:  # The other side must hear it too.
             words = inert(step.get(gate.answer, str))
             step.send(step.forge.comment(relay.case.number, f"relay answer {gate.id}", words, marked=False))
         relay.move(held.back)
         step.wait("step", gate.question)
-    elif place.state in ("decide", None):
-        relay.relabel("tidy", remove=place.spent)
+    elif on_forge.state in ("decide", None):
+        relay.relabel("tidy", remove=on_forge.spent)
         held.asked = gate.id
         held.locked = False
-        step.wait("gate", gate.question, place.patience)
+        step.wait("gate", gate.question, on_forge.patience)
     elif settled:
         _go_on(relay, gate)
     elif (
         gate.scopes
-        or place.state != held.back
+        or on_forge.state != held.back
         or (GATE_KINDS[gate.kind].needs_explicit_yes and not _is_approved(relay, gate))
     ):
         _go_on(relay, gates.close(step.store, gate.id, "void"))  # A label never grants: the stage asks again.
@@ -58,7 +58,7 @@ def _before_the_move(relay: RelayStep, gate: Gate, settled: bool, asked: bool) -
             step.go("watching")
     elif step.lacks(*SPEAKING):
         step.wait("gate", gate.question)
-    elif relay.place.goes_to and not asked:
+    elif relay.on_forge.goes_to and not asked:
         _drop(relay)  # Another runner has delivered.
     else:
         text = _question(relay, gate)
@@ -82,7 +82,7 @@ def _question(relay: RelayStep, gate: Gate) -> str:
 
 
 def _is_approved(relay: RelayStep, gate: Gate) -> bool:
-    for note in reversed(relay.place.notes):
+    for note in reversed(relay.on_forge.notes):
         if note.marker:
             break
         if reply := decisions.read_reply(relay.side.trust.words(note.comment), gate):
@@ -98,14 +98,14 @@ def _drop(relay: RelayStep) -> None:
 def _go_on(relay: RelayStep, gate: Gate) -> None:
     """Work in progress is kept if the issue came back to where it was, and nothing was handed over meanwhile."""
     step = relay.step
-    place = relay.place
+    on_forge = relay.on_forge
     held = relay.round
     stage = relay.case.stage
     decisions.attend(step)
     again = gate.kind in ("leak", "question") or (gate.kind == "publish" and gate.status != "approved")
-    same = (place.state, place.progress) == (held.state, held.progress) and stage not in ("watching", "claiming")
+    same = (on_forge.state, on_forge.progress) == (held.state, held.progress) and stage not in ("watching", "claiming")
     step.go("watching")
-    if not same or (again and (held.role == "planner" or not relay.case.head)):
+    if not same or (again and (held.role == "planner" or not relay.case.attempt.head)):
         return
     relay.enter(held.state)
     held.resume = stage

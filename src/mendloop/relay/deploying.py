@@ -2,11 +2,11 @@
 
 import re
 import time
-from fnmatch import fnmatchcase
 from typing import Any
 
 import msgspec
 
+from mendloop.kernel.paths import matching
 from mendloop.relay import claims, planning
 from mendloop.relay.markers import Marker
 from mendloop.relay.step import RelayStep
@@ -23,13 +23,12 @@ def start(relay: RelayStep) -> None:
     claims.pin_staging(relay)
     claims.on_staging(relay, passed["sha"], "The accepted commit")
     claims.on_staging(relay, landing := passed["staging"], "The commit that was to bring it")
-    relay.round.sha = relay.case.head = passed["sha"]
+    relay.round.sha = relay.case.attempt.head = passed["sha"]
     changes = step.mirror.changes(f"{landing}^", landing)
     paths = [path for change in changes for path in (change.path, change.old_path) if path]
-    patterns = [pattern.strip().removeprefix("./").strip("/") for pattern in settings.deploy_paths]
     if settings.health_url is None:
         _go_on(relay, "-", "No health URL is set, so no deployment was checked.")
-    elif not any(fnmatchcase(path, pattern + end) for path in paths for pattern in patterns for end in ("", "/*")):
+    elif not matching(paths, settings.deploy_paths):
         _go_on(relay, "-", "The change touches no path that starts a deployment, so none was awaited.")
     else:
         step.go("deploying")
@@ -71,20 +70,20 @@ def _read(url: str, field: str | None) -> tuple[list[str], str | None]:
     """What looks like a commit on the page, or else what is wrong with it. No credential of ours is sent."""
     import httpx
 
-    page = b""
+    from mendloop.kernel.http import TooLongError, read_body
+
     deadline = time.monotonic() + _TIMEOUT
     try:
         with httpx.stream("GET", url, timeout=_TIMEOUT, headers={"Cache-Control": "no-cache"}) as response:
             if not response.is_success:
                 return [], f"answers {response.status_code}"
-            for piece in response.iter_bytes():
-                page += piece
-                if len(page) > _LONGEST_PAGE or time.monotonic() > deadline:
-                    return [], "is too long"
+            page = read_body(response.iter_bytes(), _LONGEST_PAGE, deadline)
         found: Any = msgspec.json.decode(page) if field else page.decode(errors="replace")
         names = field.split(".") if field else []
         for name in names:
             found = found[name]
+    except TooLongError:
+        return [], "is too long"
     except (httpx.HTTPError, httpx.InvalidURL):
         return [], "cannot be reached"
     except (msgspec.DecodeError, LookupError, TypeError):

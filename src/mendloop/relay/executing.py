@@ -20,9 +20,10 @@ def start(relay: RelayStep) -> None:
     case = relay.case
     mirror = relay.step.mirror
     claims.take_orders(relay, claims.latest(relay, "plan", "plan", "fail")["branch"])
-    step.task.start, step.task.parents = case.base, [case.base]
+    step.task.start = case.base
+    step.task.parents = [case.base]
     tip = relay.round.start = mirror.fetch(step.origin, f"refs/heads/{case.branch}")
-    reports = relay.place.since_plan("report")
+    reports = relay.on_forge.since_plan("report")
     if tip:
         _build_on(relay, tip, keep_history=True)
     elif reports and reports[-1]["branch"] != case.branch:  # The fix order names a new branch.
@@ -39,11 +40,12 @@ def _build_on(relay: RelayStep, earlier: str, *, keep_history: bool) -> None:
     if step.mirror.is_ancestor(earlier, base):
         return
     if keep_history and step.mirror.is_ancestor(base, earlier):
-        relay.case.head = step.keep(earlier)
+        relay.case.attempt.head = step.keep(earlier)
         task.parents = [earlier]
         return
     merged = merge.merge(step.mirror, earlier, base)
-    task.parents, task.conflicts = [earlier, base] if keep_history else [base], merged.conflicts
+    task.parents = [earlier, base] if keep_history else [base]
+    task.conflicts = merged.conflicts
     commits.make(step, merged.tree)
     if keep_history and merged.clean:
         task.parents = [step.head]
@@ -81,7 +83,7 @@ def _is_cleared(relay: RelayStep) -> bool:
     step = relay.step
     limits = step.project.bounds
     found = bounds.protected(step.mirror.changes(relay.case.base, step.head), limits)
-    if found and step.head not in relay.case.approvals:
+    if found and step.head not in relay.case.approved:
         step.ask("publish", f"{found[0]} Push {step.head[:7]} to {relay.case.branch} all the same?", about=step.head)
         return False
     return True
@@ -89,7 +91,7 @@ def _is_cleared(relay: RelayStep) -> bool:
 
 def _account(relay: RelayStep) -> str:
     step = relay.step
-    proof = relay.case.proof
+    proof = relay.case.attempt.proof
     assert proof, "nothing is reported without a proof"
     said = step.get(str(step.task.result), FixResult)
     parts = [

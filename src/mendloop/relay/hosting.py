@@ -2,7 +2,6 @@
 
 import msgspec
 
-from mendloop.agents.base import Outcome
 from mendloop.cases.model import Case
 from mendloop.fix import results, turns
 from mendloop.kernel import words
@@ -22,12 +21,11 @@ def report(store: Store, case: Case, turn: int, parts: dict[str, str], progress:
     if case.driver != tick.DRIVER or not (held and case.repo) or turn > case.turns:
         raise UsageError(f"{case.id} has no turn {turn} in a relay; `mendloop relay next` says what is due.")
     side = Side(store, case.repo, held.role, host=True)
-    if case.turn and case.turn.number == turn:
-        result = _result(case.turn.role, parts)
+    if case.attempt.turn and case.attempt.turn.number == turn:
+        result = _result(case.attempt.turn.role, parts)
 
         def hand_in(relay: RelayStep) -> None:
-            if relay.case.turn and relay.case.turn.number == turn and relay.step.tree.exists():
-                turns.hand_in(relay.step, Outcome(status="done", result=result))
+            turns.hand_in_for_host(relay.step, turn, result)
 
         case = tick.act(side, case, progress, hand_in)
     return side, tick.drive(side, case, progress) if case.awaits in ("step", "turn") else case

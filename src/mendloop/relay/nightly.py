@@ -15,7 +15,7 @@ from mendloop.kernel import door, events, grants
 from mendloop.kernel.errors import RefusedError
 from mendloop.kernel.progress import Progress
 from mendloop.relay import executing, staging
-from mendloop.relay.place import Note
+from mendloop.relay.label_state import Note
 from mendloop.relay.side import Side
 
 _COLUMNS = {

@@ -19,7 +19,7 @@ def start(relay: RelayStep) -> None:
     there = step.mirror.branches(step.origin)
     # The first brief creates staging.
     intake.pin(step, policy.staging if policy.staging in there else policy.default_branch)
-    taken = {*there, *(marker["branch"] for marker in relay.place.markers)}
+    taken = {*there, *(marker["branch"] for marker in relay.on_forge.markers)}
     relay.case.branch = branches.free_name(step, taken, relay.settings.branch_prefix)
     relay.round.start = step.task.start = relay.case.base
     step.go("baseline")

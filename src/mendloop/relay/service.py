@@ -16,6 +16,7 @@ from mendloop.kernel import files, locks
 from mendloop.kernel.errors import MendloopError, UsageError
 from mendloop.kernel.home import Home, file_name
 from mendloop.kernel.inputs import read_text
+from mendloop.process import service
 
 if TYPE_CHECKING:
     import psutil
@@ -45,7 +46,7 @@ main()
 """
 
 
-class Service(Struct, frozen=True):
+class InstalledSide(Struct, frozen=True):
     name: str
     installed: bool
     pid: int | None
@@ -60,76 +61,110 @@ def every(home: Home) -> list[Path]:
     return sorted(home.folder("relay").iterdir())
 
 
-def describe(place: Path) -> Service:
-    process = _process(place)
-    return Service(place.name, (place / "launch.py").exists(), process.pid if process else None, str(place / "log"))
+def describe(service_folder: Path) -> InstalledSide:
+    process = _process(service_folder)
+    return InstalledSide(
+        service_folder.name,
+        (service_folder / "launch.py").exists(),
+        process.pid if process else None,
+        str(service_folder / "log"),
+    )
 
 
-def install(home: Home, place: Path, arguments: Sequence[str]) -> None:
-    place.mkdir(exist_ok=True)
+def install(home: Home, service_folder: Path, arguments: Sequence[str]) -> None:
+    service_folder.mkdir(exist_ok=True)
     env = {name: os.environ[name] for name in _CARRIED if name in os.environ} | {"MENDLOOP_HOME": str(home.root)}
-    launcher = _LAUNCHER.format(env=env, log=str(place / "log"), longest=_LONGEST_LOG, arguments=list(arguments))
-    files.write_whole(place / "launch.py", launcher.encode("ascii"))
+    launcher = _LAUNCHER.format(
+        env=env, log=str(service_folder / "log"), longest=_LONGEST_LOG, arguments=list(arguments)
+    )
+    files.write_whole(service_folder / "launch.py", launcher.encode("ascii"))
     if sys.platform == "win32":
-        _schtasks(task_command(place, Path(sys.executable).with_name("pythonw.exe")))
+        _schtasks(task_command(service_folder, Path(sys.executable).with_name("pythonw.exe")))
 
 
-def uninstall(place: Path) -> None:
-    stop(place)
-    if sys.platform == "win32" and (place / "launch.py").exists():
-        _schtasks(["/Delete", "/F", "/TN", f"mendloop-{place.name}"])
-    files.remove_tree(place)
+def start_at_login(home: Home, service_folder: Path) -> None:
+    service.install(_login_service(home, service_folder), by_hand="mendloop relay start")
 
 
-def task_command(place: Path, python: Path) -> list[str]:
-    run = f'"{python}" "{place / "launch.py"}" --once'
-    return ["/Create", "/F", "/SC", "MINUTE", "/MO", str(TASK_MINUTES), "/TN", f"mendloop-{place.name}", "/TR", run]
+def uninstall(home: Home, service_folder: Path) -> None:
+    if sys.platform != "win32":
+        service.remove(_login_service(home, service_folder))
+    stop(service_folder)
+    if sys.platform == "win32" and (service_folder / "launch.py").exists():
+        _schtasks(["/Delete", "/F", "/TN", f"mendloop-{service_folder.name}"])
+    files.remove_tree(service_folder)
 
 
-def start(place: Path) -> None:
+def task_command(service_folder: Path, python: Path) -> list[str]:
+    run = f'"{python}" "{service_folder / "launch.py"}" --once'
+    return [
+        "/Create",
+        "/F",
+        "/SC",
+        "MINUTE",
+        "/MO",
+        str(TASK_MINUTES),
+        "/TN",
+        f"mendloop-{service_folder.name}",
+        "/TR",
+        run,
+    ]
+
+
+def start(service_folder: Path) -> None:
     """Return once it has checked its set-up and is ticking."""
-    if _process(place):
+    if _process(service_folder):
         return
-    command = [sys.executable, str(place / "launch.py")]
+    command = [sys.executable, str(service_folder / "launch.py")]
     quiet = subprocess.DEVNULL
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     child = subprocess.Popen(
-        command, cwd=place, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True, creationflags=flags
+        command,
+        cwd=service_folder,
+        stdin=quiet,
+        stdout=quiet,
+        stderr=quiet,
+        start_new_session=True,
+        creationflags=flags,
     )
     deadline = time.monotonic() + _PATIENCE * 4
-    while not _process(place):
+    while not _process(service_folder):
         if child.poll() is not None or time.monotonic() > deadline:
             child.kill()
-            said = read_text(place / "log").strip().rpartition("\n")[2] if (place / "log").exists() else ""
+            said = (
+                read_text(service_folder / "log").strip().rpartition("\n")[2]
+                if (service_folder / "log").exists()
+                else ""
+            )
             raise MendloopError(f"The relay did not start. {said.removeprefix('mendloop: ')}")
         time.sleep(0.05)
 
 
-def stop(place: Path) -> None:
+def stop(service_folder: Path) -> None:
     """The round in hand resumes at the next start."""
-    if process := _process(place):
+    if process := _process(service_folder):
         process.terminate()
         deadline = time.monotonic() + _PATIENCE
-        while _process(place) and time.monotonic() < deadline:
+        while _process(service_folder) and time.monotonic() < deadline:
             time.sleep(0.05)
-        if process := _process(place):
+        if process := _process(service_folder):
             process.kill()
 
 
 @contextlib.contextmanager
-def running(home: Home, place: Path) -> Iterator[None]:
+def running(home: Home, service_folder: Path) -> Iterator[None]:
     """Let `status` and `stop` find this process. There is one for each repository and role."""
     import psutil
 
-    with locks.hold(home, f"the relay {place.name}", wait=False):
-        place.mkdir(exist_ok=True)
-        files.write_whole(place / "pid", f"{os.getpid()} {psutil.Process().create_time()}".encode())
+    with locks.hold(home, f"the relay {service_folder.name}", wait=False):
+        service_folder.mkdir(exist_ok=True)
+        files.write_whole(service_folder / "pid", f"{os.getpid()} {psutil.Process().create_time()}".encode())
         try:
             yield
         finally:
-            (place / "pid").unlink(missing_ok=True)
+            (service_folder / "pid").unlink(missing_ok=True)
 
 
 def use_token(repo: RepoRef, path: Path) -> None:
@@ -140,11 +175,15 @@ def use_token(repo: RepoRef, path: Path) -> None:
     os.environ[f"{repo.kind.upper()}_TOKEN"] = token
 
 
-def _process(place: Path) -> "psutil.Process | None":
+def _login_service(home: Home, service_folder: Path) -> service.Service:
+    return service.describe(home, f"relay-{service_folder.name}", [sys.executable, str(service_folder / "launch.py")])
+
+
+def _process(service_folder: Path) -> "psutil.Process | None":
     import psutil
 
     with contextlib.suppress(psutil.Error, OSError, ValueError):
-        pid, born = (place / "pid").read_bytes().split()
+        pid, born = (service_folder / "pid").read_bytes().split()
         process = psutil.Process(int(pid))
         # After a restart of the machine, the number may be another program's.
         if abs(process.create_time() - float(born)) < 2 and process.status() != psutil.STATUS_ZOMBIE:

@@ -18,7 +18,7 @@ from mendloop.kernel import door, goals, grants
 from mendloop.kernel.errors import UsageError
 from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
-from mendloop.relay import flow, place
+from mendloop.relay import flow, label_state
 from mendloop.relay.flow import FLOW, Role
 from mendloop.relay.policy import Policy
 from mendloop.relay.settings import RelaySettings
@@ -85,7 +85,7 @@ class Side:
         ours = {self.names[label].casefold() for label, state in FLOW.items() if state.worker == self.role}
         return any(name.casefold() in ours for name in issue.labels)
 
-    def locate(self, number: int, reporting: Trust | None = None) -> place.LabelState:
+    def locate(self, number: int, reporting: Trust | None = None) -> label_state.LabelState:
         """`reporting` is told of each comment that does not count."""
         forge = self.forge
         issue = forge.issue(number)
@@ -96,7 +96,7 @@ class Side:
         def is_heard(login: str) -> bool:
             return login == peer or self.trust.person(login)
 
-        found = place.locate(issue, events, comments, self.settings, self._labellers.person, is_heard)
+        found = label_state.locate(issue, events, comments, self.settings, self._labellers.person, is_heard)
         counted = {note.comment.id for note in found.notes}
         for comment in comments:
             if reporting and comment.id not in counted:

@@ -57,16 +57,18 @@ def _turn(role: Role, then: Callable[[RelayStep, Outcome[Any]], None]) -> Stage:
     def run(relay: RelayStep) -> None:
         step = relay.step
         case = relay.case
-        if case.turn is None:
+        if case.attempt.turn is None:
             prompt = f"{prompts.compose(step, role)}\n\n## In this relay\n\n{_ALSO[role]}\n"
             turns.hand_out(step, role, prompt)
-            if case.turn:
+            if case.attempt.turn:
                 relay.draft(f"context-{case.turns}.md", prompt)
-        elif outcome := turns.take_back(step):
+            return
+        outcome = turns.take_back(step)
+        if outcome and outcome.status == "done":
             then(relay, outcome)
-            case.turn = None
-        elif case.awaits == "step":  # The turn is counted where both sides can see it.
-            relay.void(step.get(str(step.task.feedback), str).partition("\n")[0].replace("Your last", "The agent's"))
+            case.attempt.turn = None
+        elif outcome and case.awaits == "step":  # The turn is counted where both sides can see it.
+            relay.void(f"The agent's turn was thrown away, edits included: {outcome.detail}")
 
     return run
 

@@ -14,16 +14,16 @@ _SUBJECTS = {"plan": "Add the brief for issue", "fail": "Add a fix order for iss
 def land(relay: RelayStep) -> None:
     step = relay.step
     mirror = relay.step.mirror
-    parcel = relay.parcel
+    handover = relay.handover
     there = mirror.fetch(step.origin, f"refs/heads/{relay.settings.staging}")
     tip = there or relay.case.base
-    if parcel.commit and mirror.is_ancestor(parcel.commit, tip):
-        _landed(relay, parcel.commit)
+    if handover.commit and mirror.is_ancestor(handover.commit, tip):
+        _landed(relay, handover.commit)
     elif relay.is_beaten(tip):
         return
-    elif parcel.commit and mirror.resolve(f"{parcel.commit}^") == tip:
-        _push(relay, parcel.commit, tip)
-    elif parcel.builds < _MOST_BUILDS:
+    elif handover.commit and mirror.resolve(f"{handover.commit}^") == tip:
+        _push(relay, handover.commit, tip)
+    elif handover.builds < _MOST_BUILDS:
         _build(relay, tip)
     else:
         relay.void(f"`{relay.settings.staging}` moved {_MOST_BUILDS} times while this was being made ready.")
@@ -41,11 +41,11 @@ def _build(relay: RelayStep, tip: str) -> None:
     step = relay.step
     case = relay.case
     mirror = relay.step.mirror
-    parcel = relay.parcel
+    handover = relay.handover
     tree = mirror.tree(tip)
     parents = [tip]
     trailer = relay.trailer
-    if accepted := parcel.marker.outcome == "pass":
+    if accepted := handover.marker.outcome == "pass":
         merged = merge.merge(mirror, tip, relay.round.sha)
         if not merged.clean:
             accepting.reject(
@@ -55,19 +55,21 @@ def _build(relay: RelayStep, tip: str) -> None:
         tree = merged.tree
         parents = [tip, relay.round.sha]
         trailer = f"{trailer}\n{accepting.ACCEPTED}{relay.round.sha}"
-    if parcel.document:
-        tree = with_document(mirror, tree, parcel.path, step.get(parcel.document, str))
-    message = f"{_SUBJECTS[parcel.marker.outcome]} {case.number}\n\n{trailer}\n"
-    parcel.commit = step.keep(mirror.commit(tree, parents, message, commits.author(step)))
-    parcel.builds += 1
+    if handover.document:
+        tree = with_document(mirror, tree, handover.path, step.get(handover.document, str))
+    message = f"{_SUBJECTS[handover.marker.outcome]} {case.number}\n\n{trailer}\n"
+    handover.commit = step.keep(mirror.commit(tree, parents, message, commits.author(step)))
+    handover.builds += 1
     step.go("landing")
     if accepted and tip != case.base:
-        case.base, case.head, step.task.start = tip, parcel.commit, tip
+        case.base = tip
+        case.attempt.head = handover.commit
+        step.task.start = tip
         step.go("proving")
 
 
 def _push(relay: RelayStep, commit: str, tip: str) -> None:
-    accepted = relay.parcel.marker.outcome == "pass"
+    accepted = relay.handover.marker.outcome == "pass"
     if not relay.is_current() or (accepted and not accepting.may_land(relay)):
         return
     relay.step.go("landing")
@@ -76,7 +78,7 @@ def _push(relay: RelayStep, commit: str, tip: str) -> None:
 
 
 def _landed(relay: RelayStep, commit: str) -> None:
-    marker = relay.parcel.marker
+    marker = relay.handover.marker
     named = {name: commit for name in ("base", "staging") if name in marker.fields}
-    relay.parcel.marker = Marker(marker.kind, marker.fields | named)
+    relay.handover.marker = Marker(marker.kind, marker.fields | named)
     relay.step.go("handing_over")

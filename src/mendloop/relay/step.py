@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from mendloop.cases.model import Blob
 from mendloop.cases.stages import StageName
@@ -18,7 +18,7 @@ from mendloop.git import push
 from mendloop.kernel.effect import Content, Effect
 from mendloop.kernel.errors import RefusedError
 from mendloop.kernel.records import Records
-from mendloop.relay import markers, place
+from mendloop.relay import label_state, markers
 from mendloop.relay.flow import FLOW, Role
 from mendloop.relay.markers import Marker
 from mendloop.relay.settings import Label
@@ -58,7 +58,7 @@ class Round(Struct, kw_only=True):
     """Where the branch that we push to stood when we began."""
     sha: str = ""
     """The reported commit."""
-    parcel: Handover | None = None
+    handover: Handover | None = field(default=None, name="parcel")
     back: Label = "to_plan"
     """The label that an approval of the open gate restores."""
     asked: str | None = None
@@ -84,7 +84,7 @@ class RelayStep:
         step.later(lambda: ROUNDS.put(step.store, self.case.id.lower(), self.round, self.case.goal))
 
     @cached_property
-    def place(self) -> place.LabelState:
+    def on_forge(self) -> label_state.LabelState:
         found = self.side.locate(self.case.number, self.trust)
         self.see(found.issue)
         return found
@@ -95,9 +95,9 @@ class RelayStep:
         return self.side.trust_for(self.step.notice)
 
     @property
-    def parcel(self) -> Handover:
-        assert self.round.parcel, f"there is nothing to hand over in stage {self.case.stage}"
-        return self.round.parcel
+    def handover(self) -> Handover:
+        assert self.round.handover, f"there is nothing to hand over in stage {self.case.stage}"
+        return self.round.handover
 
     def see(self, issue: Issue) -> None:
         self.round.labels = sorted(issue.labels)
@@ -109,14 +109,20 @@ class RelayStep:
     def enter(self, state: Label) -> None:
         """Make the place's round ours, keeping any work in progress."""
         held = self.round
-        found = self.place
-        held.role, held.id, held.state, held.back = self.side.role, found.round, state, state
-        held.since, held.errors, held.progress = found.set_at[state], found.errors, found.progress
-        held.markers, held.runner = len(found.markers), os.urandom(6).hex()
+        found = self.on_forge
+        held.role = self.side.role
+        held.id = found.round
+        held.state = state
+        held.back = state
+        held.since = found.set_at[state]
+        held.errors = found.errors
+        held.progress = found.progress
+        held.markers = len(found.markers)
+        held.runner = os.urandom(6).hex()
 
     def is_current(self) -> bool:
         """Whether our round is still the issue's, and nobody has ended it. If not, it is dropped."""
-        found = self.place
+        found = self.on_forge
         held = self.round
         if found.issue.open and found.round == held.id and not (found.ending(held.id) or found.trouble):
             return True
@@ -129,15 +135,15 @@ class RelayStep:
         """Decide what the round hands over, and scan the comment now: nothing is pushed that cannot be reported."""
         step = self.step
         self.draft("comment.md", f"{text}\n")
-        self.round.parcel = Handover(marker=marker, text=step.put(text), path=path)
+        self.round.handover = Handover(marker=marker, text=step.put(text), path=path)
         if document is not None:
             self.draft(path.rpartition("/")[2], document)
-            self.round.parcel.document = step.put(document)
+            self.round.handover.document = step.put(document)
         step.inspect(self.comment(marker, text))
 
     def void(self, reason: str) -> None:
         self.step.progress.say(f"the round is void: {reason}")
-        self.case.turn = None
+        self.case.attempt.turn = None
         marker = Marker("error", {"state": self.round.state, "count": str(self.round.errors + 1)})
         self.pack(marker, f"This round is void. {inert(prose.fit_to_store(reason, 1500))}")
         self.step.go("handing_over")
@@ -145,22 +151,22 @@ class RelayStep:
     def comment(self, marker: Marker, text: str) -> Effect:
         what = f"error {self.round.markers}" if marker.kind == "error" else marker.kind
         body = f"{markers.line(self.side.name, marker)}\n{text}"
-        return self.step.forge.comment(self.case.number, place.purpose(self.round.id, what), body)
+        return self.step.forge.comment(self.case.number, label_state.purpose(self.round.id, what), body)
 
     def relabel(self, purpose: str, add: Collection[Label] = (), remove: Collection[Label] = ()) -> None:
         """Only labels that this step has seen are removed, so one that a quicker side has set since is safe."""
         names = self.side.names
-        shown = self.place.shown
+        shown = self.on_forge.shown
         added = [names[label] for label in add]
         removed = [names[label] for label in shown if label in remove]
         if added or removed:
-            key = f"relay {purpose} {self.case.life}.{self.case.version} {self.place.round}"
+            key = f"relay {purpose} {self.case.life}.{self.case.version} {self.on_forge.round}"
             self.step.send(self.step.forge.set_labels(self.case.number, key, added, removed))
             kept = {name for name in self.round.labels if name.casefold() not in map(str.casefold, removed)}
             self.round.labels = sorted(kept | set(added))
 
     def move(self, to: Label) -> None:
-        self.relabel(f"to {to}", [to], self.place.shown - {"pilot", to})
+        self.relabel(f"to {to}", [to], self.on_forge.shown - {"pilot", to})
         self.round.locked = False
         self.step.progress.say(f"now {self.side.names[to]}")
 
@@ -173,11 +179,11 @@ class RelayStep:
     def push(self, commit: str, branch: str, tip: str | None, public: Sequence[str]) -> bool:
         """Move a branch on from `tip`. False if someone else moved it first."""
         step = self.step
-        parcel = self.parcel
+        handover = self.handover
         if refusal := self.side.policy.refusal(step.mirror, f"refs/heads/{branch}", tip, commit):
             raise RefusedError(f"{refusal} Correct the [relay] settings.")
         effect = push.push(step.mirror, step.origin, commit, branch, public, FLOW[self.round.state].scopes[-1])
-        words = [Content(parcel.path, step.get(parcel.document, str))] if parcel.document else []
+        words = [Content(handover.path, step.get(handover.document, str))] if handover.document else []
         try:
             step.send(msgspec.structs.replace(effect, content=[*effect.content, *words]))
         except RefusedError:

@@ -5,7 +5,8 @@ from typing import Final
 from mendloop.agents.base import Role
 from mendloop.cases import store as cases
 from mendloop.cases.model import Case, Task
-from mendloop.fix import availability, decisions, driving, open_case, steps
+from mendloop.fix import availability, decisions, open_case, steps
+from mendloop.fix.advance import advance
 from mendloop.forges.model import Issue
 from mendloop.kernel import gates, grants, locks, pause
 from mendloop.kernel.errors import (
@@ -110,7 +111,9 @@ class Tick:
         blank = Issue(number=issue.number, title=f"Issue {issue.number}", body="", open=True, author="", url="")
         step = open_case.from_label(self._store, side.repo, blank, side.options, edited=False, by=DRIVER)
         case = step.case
-        case.driver, case.stage, case.task = DRIVER, "watching", Task(kind="fix", start="", parents=[])
+        case.driver = DRIVER
+        case.stage = "watching"
+        case.task = Task(kind="fix", start="", parents=[])
         case.version = old.version if old else 0  # Another process may have opened it since.
         step.later(lambda: ROUNDS.put(self._store, name.lower(), Round(role=side.role), case.goal))
         return step.commit()
@@ -122,19 +125,20 @@ class Tick:
             return True
         if held.updated_at == issue.updated_at and held.labels == sorted(issue.labels):
             return False
-        place = self._side.locate(issue.number)
+        on_forge = self._side.locate(issue.number)
         pilot_is_back = self._side.names["pilot"].casefold() not in map(str.casefold, held.labels)
-        if pilot_is_back or place.round != held.id:
+        if pilot_is_back or on_forge.round != held.id:
             return True
-        held.labels, held.updated_at = sorted(issue.labels), issue.updated_at
+        held.labels = sorted(issue.labels)
+        held.updated_at = issue.updated_at
         ROUNDS.put(self._store, old.id.lower(), held, old.goal)
         return False
 
     def _advance(self, case: Case, issue: Issue | None, listed: bool) -> Case:
         side = self._side
         held = ROUNDS.get(self._store, case.id.lower()) or Round(role=self._side.role)
-        resting = case.stage == "watching" and not (case.gate or held.locked or held.parcel)
-        if not resting and (held.role != side.role or (case.held_by_host and case.turn and not side.host)):
+        resting = case.stage == "watching" and not (case.gate or held.locked or held.handover)
+        if not resting and (held.role != side.role or (case.held_by_host and case.attempt.turn and not side.host)):
             return case
         calls = issue is not None and side.has_work(issue)
         relabelled = issue is not None and sorted(issue.labels) != held.labels
@@ -172,7 +176,7 @@ def drive(side: Side, case: Case, progress: Progress) -> Case:
             if case.awaits != "step":
                 break
         else:
-            case = driving.advance(side.store, case.id, progress, stages=table, for_host=roles, may_take=_has_no_gate)
+            case = advance(side.store, case.id, progress, stages=table, for_host=roles, may_take=_has_no_gate)
             if not case.gate:
                 break
     return case

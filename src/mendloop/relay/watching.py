@@ -2,11 +2,12 @@
 
 import msgspec
 
+from mendloop.cases import events
 from mendloop.cases.model import OWN_AGENT, Remark, Task
 from mendloop.fix import discovery, open_case, trust
-from mendloop.fix.step_context import one_line
 from mendloop.forges.text import visible
 from mendloop.kernel import door
+from mendloop.kernel.words import one_line
 from mendloop.relay.flow import FLOW, LOCKS
 from mendloop.relay.settings import Label
 from mendloop.relay.step import RelayStep, Round
@@ -15,33 +16,33 @@ from mendloop.relay.step import RelayStep, Round
 def look(relay: RelayStep) -> None:
     """Finish what the last round left undone, then take the next one if it is ours."""
     step = relay.step
-    place = relay.place
+    on_forge = relay.on_forge
     held = relay.round
     if has_ended(relay):
         return
-    last = held.parcel
-    held.parcel = None
-    relay.case.turn = None
-    state = place.state
+    last = held.handover
+    held.handover = None
+    relay.case.attempt.turn = None
+    state = on_forge.state
     if state and FLOW[state].worker == relay.side.role:
-        _take(relay, state, last.marker.kind if last and last.posted and held.id == place.round else None)
+        _take(relay, state, last.marker.kind if last and last.posted and held.id == on_forge.round else None)
         return
     _release(relay)
-    if state and place.trouble and relay.side.has_work(place.issue):
+    if state and on_forge.trouble and relay.side.has_work(on_forge.issue):
         relay.enter(state)
-        step.ask("trouble", place.trouble.question)
+        step.ask("trouble", on_forge.trouble.question)
     else:
         rest(relay)
         if state is None:
             wanted = f"{relay.label('pilot')} and a state's label, both set by someone with write access"
-            step.wait("forge", wanted, place.patience)
+            step.wait("forge", wanted, on_forge.patience)
 
 
 def has_ended(relay: RelayStep) -> bool:
-    if not relay.place.issue.open:
-        relay.case.bundles = {}
+    if not relay.on_forge.issue.open:
+        relay.case.attempt.bundles = {}
         relay.step.finish("closed", "The issue was closed.")
-    elif "pilot" not in relay.place.shown:
+    elif "pilot" not in relay.on_forge.shown:
         _release(relay)
         relay.step.finish("cancelled", f"The label {relay.label('pilot')} was taken off.")
     return relay.case.finished
@@ -55,22 +56,22 @@ def rest(relay: RelayStep) -> None:
 
 def _take(relay: RelayStep, state: Label, posted: str | None) -> None:
     step = relay.step
-    place = relay.place
+    on_forge = relay.on_forge
     lock = FLOW[state].lock
-    if place.goes_to and not step.lacks("label"):
-        relay.move(place.goes_to)
+    if on_forge.goes_to and not step.lacks("label"):
+        relay.move(on_forge.goes_to)
         step.go("watching")
     elif lacking := step.lacks(*FLOW[state].scopes):
         relay.enter(state)
         question = f"The {relay.side.role} needs the grant {' and '.join(lacking)}, which only its operator can give."
         step.ask("grant", question, scopes=tuple(lacking))
-    elif place.trouble:
+    elif on_forge.trouble:
         relay.enter(state)
-        relay.round.back = place.trouble.back
-        step.ask("trouble", place.trouble.question)
+        relay.round.back = on_forge.trouble.back
+        step.ask("trouble", on_forge.trouble.question)
     elif posted == "error":
         _release(relay)
-        step.wait("retry", f"the next tick, after {place.errors} void round(s)", relay.settings.interval)
+        step.wait("retry", f"the next tick, after {on_forge.errors} void round(s)", relay.settings.interval)
     elif posted:
         step.ask("trouble", "Our hand-over comment was changed or deleted. Should the round be done again?")
     elif lock and not relay.round.locked and (left := _lock_left(relay, lock)) > 0:
@@ -84,13 +85,13 @@ def _take(relay: RelayStep, state: Label, posted: str | None) -> None:
 
 
 def _lock_left(relay: RelayStep, lock: Label) -> float:
-    return relay.place.set_at.get(lock, 0) + relay.settings.lock_minutes * 60 - relay.side.forge.now()
+    return relay.on_forge.set_at.get(lock, 0) + relay.settings.lock_minutes * 60 - relay.side.forge.now()
 
 
 def _release(relay: RelayStep) -> None:
     lock = FLOW[relay.round.state].lock if relay.round.locked else None
     if not relay.step.lacks("label"):
-        relay.relabel("release", remove=relay.place.spent | ({lock} if lock else set()))
+        relay.relabel("release", remove=relay.on_forge.spent | ({lock} if lock else set()))
         relay.round.locked = False
 
 
@@ -111,7 +112,8 @@ def claim(relay: RelayStep) -> None:
         relay.relabel("clear", remove={*FLOW, *LOCKS} - {held.state})
     if lock:
         step.send(taking)
-        held.locked, held.labels = True, sorted({*held.labels, relay.side.names[lock]})
+        held.locked = True
+        held.labels = sorted({*held.labels, relay.side.names[lock]})
     case.login = step.forge.me()
     case.agent_id = OWN_AGENT
     case.host_until = 0
@@ -119,10 +121,10 @@ def claim(relay: RelayStep) -> None:
         open_case.hold(step, "host")
     if held.resume == "starting":
         case.task = Task(kind="fix", start="", parents=[], trailer=relay.trailer)
-        case.head = case.proof = case.session = case.plan = None
-        case.bundles = {}
+        case.attempt.head = case.attempt.proof = case.attempt.session = case.plan = None
+        case.attempt.bundles = {}
     step.task.trailer = relay.trailer
-    step.note("round", round=held.id, role=held.role)
+    step.note(events.RoundBegun(round=held.id, role=held.role))
     step.go(held.resume)
     _listen(relay)
 
@@ -131,7 +133,7 @@ def _listen(relay: RelayStep) -> None:
     """Gather the text that may reach the agent. What people wrote once the relay had spoken is guidance."""
     step = relay.step
     case = relay.case
-    issue = relay.place.issue
+    issue = relay.on_forge.issue
     heard = relay.trust
     own = heard.person(issue.author)
     approved = trust.approve(issue.title, issue.body) if own else trust.approve(f"Issue {issue.number}", "")
@@ -142,7 +144,7 @@ def _listen(relay: RelayStep) -> None:
     remarks: list[Remark] = []
     question: str | None = None
     case.guidance = []
-    for note in relay.place.notes:
+    for note in relay.on_forge.notes:
         if note.marker:
             asked = visible(note.comment.body).strip().partition("\n")[0]
             question = f"The question: {asked}\n\nThe answer: " if note.marker.kind == "escalate" else ""
@@ -160,12 +162,12 @@ def _listen(relay: RelayStep) -> None:
 def hand_over(relay: RelayStep) -> None:
     """The comment is what ends a round. The labels follow from it, so any runner can finish the move."""
     step = relay.step
-    parcel = relay.parcel
-    comment = relay.comment(parcel.marker, step.get(parcel.text, str))
+    handover = relay.handover
+    comment = relay.comment(handover.marker, step.get(handover.text, str))
     # One that we posted just before dying is only found again, which completes its record.
-    if relay.is_current() or (relay.place.ending(relay.round.id) and door.attempted(step.store, comment.key)):
+    if relay.is_current() or (relay.on_forge.ending(relay.round.id) and door.attempted(step.store, comment.key)):
         step.send(comment)
-        parcel.posted = True
-    step.note("handed_over", key=f"{relay.round.id} {relay.round.runner}", outcome=parcel.marker.outcome)
+        handover.posted = True
+    step.note(events.HandedOver(outcome=handover.marker.outcome), once=f"{relay.round.id} {relay.round.runner}")
     discovery.promote(step)
     step.go("watching")

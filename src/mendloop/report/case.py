@@ -8,7 +8,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from mendloop.cases.gate_kinds import GATE_KINDS, GateKind
-from mendloop.cases.model import Case, Report, Text
+from mendloop.cases.model import Acceptance, Case, Text
 from mendloop.fix.step_context import StepContext
 from mendloop.git import push
 from mendloop.kernel import door, events, gates, quota, secrets, words
@@ -53,7 +53,7 @@ class CaseView(Struct, kw_only=True):
     pull_request: str | None
     gate: GateView | None
     proof: Proof | None
-    report: Report | None
+    report: Acceptance | None
     cost: quota.Spent
     notices: list[str]
     supplied: bool
@@ -77,11 +77,11 @@ def view(store: Store, case: Case, *, full: bool = False) -> CaseView:
         awaits=case.awaits,
         detail=case.detail,
         paused=case.paused,
-        branch=case.branch if case.head else None,
-        commit=case.head,
+        branch=case.branch if case.attempt.head else None,
+        commit=case.attempt.head,
         pull_request=case.pull.url if case.pull else None,
         gate=GateView(gate.id, gate.question, gate.kind, gate.scopes, gate.approvable) if gate else None,
-        proof=case.proof,
+        proof=case.attempt.proof,
         report=case.report,
         cost=quota.spent(store, case.id),
         notices=case.notices,
@@ -92,9 +92,9 @@ def view(store: Store, case: Case, *, full: bool = False) -> CaseView:
     if gate and gate.kind == "leak":
         return shown  # Both the diff and the text might repeat the secret.
     step = StepContext(store, case, Progress())
-    if case.text and ((gate and gate.kind == "publish") or case.repo is None):
-        shown.text = _kept(lambda: step.get(str(case.text), Text))
-    if case.head and (full or (gate and gate.kind == "publish")):
+    if case.attempt.text and ((gate and gate.kind == "publish") or case.repo is None):
+        shown.text = _kept(lambda: step.get(str(case.attempt.text), Text))
+    if case.attempt.head and (full or (gate and gate.kind == "publish")):
         shown.diff = _kept(lambda: _diff(step))
     return shown
 
@@ -166,7 +166,7 @@ def _cost(spent: quota.Spent) -> str:
 def _diff(step: StepContext) -> str:
     mirror = step.mirror
     public = step.public
-    unpublished = push.Leaving(mirror, step.head, public) if step.case.bundles else ()
+    unpublished = push.Leaving(mirror, step.head, public) if step.case.attempt.bundles else ()
     if found := door.findings(step.store, unpublished, push.holder(mirror, *public)):
         return f"[The diff is not shown, since the scan found {found[0]}.]"
     diff = secrets.redact(mirror.diff(step.case.base, step.head))

@@ -139,8 +139,8 @@ def validation_of(store: Store, said: Delivery) -> Validation:
 def of_own_case(case: Case) -> Outcome:
     tracker = case.tracker or case.repo
     pull = case.pull
-    proof = case.proof
-    verdict: str | None = proof.verdict if proof and proof.head == case.head else None
+    proof = case.attempt.proof
+    verdict: str | None = proof.verdict if proof and proof.head == case.attempt.head else None
     if pull:
         verdict = "unjudged" if pull.unjudged else pull.verdict
     waits = {"gate": case.detail, "forge": f"Wait for {case.detail}.", "nothing": ""}
@@ -156,8 +156,8 @@ def of_own_case(case: Case) -> Outcome:
         stage=case.stage,
         reproduction=_REPRODUCTION.get(verdict, "unknown"),
         validation=_VALIDATION.get(verdict, "failed"),
-        changed_files=tuple(case.files),
-        commit=case.head,
+        changed_files=tuple(case.attempt.files),
+        commit=case.attempt.head,
         revision=case.base or None,
         risks=tuple(case.report.risks) if case.report else (),
         next_action=case.report.next_step if case.report else waits.get(case.awaits, "mendloop is working on it."),
@@ -165,8 +165,11 @@ def of_own_case(case: Case) -> Outcome:
         updated_at=case.updated_at,
     )
     if pull:
-        card.pull, card.pull_url, card.pull_opened_at = pull.number, pull.url, pull.opened_at
-        card.checks, card.commit = pull.ci, pull.merge_commit or pull.head
+        card.pull = pull.number
+        card.pull_url = pull.url
+        card.pull_opened_at = pull.opened_at
+        card.checks = pull.ci
+        card.commit = pull.merge_commit or pull.head
         card.mergeability = "ready" if pull.ready and case.stage == "monitoring" else "unknown"
         if pull.ready:
             card.review = "approved"
@@ -202,7 +205,8 @@ def _add_pull(card: Outcome, pull: ReportedPull, url: str) -> None:
     facts = pull.facts
     card.pull = pull.number
     card.pull_url = url
-    card.pull_opened_at, card.ended_at = pull.opened_at, pull.ended_at
+    card.pull_opened_at = pull.opened_at
+    card.ended_at = pull.ended_at
     card.checks = facts.ci
     card.commit = pull.head
     if facts.changes_requested:
@@ -219,7 +223,9 @@ def _add_pull(card: Outcome, pull: ReportedPull, url: str) -> None:
 
 
 def _add_delivery(store: Store, card: Outcome, said: Delivery) -> None:
-    card.changed_files, card.risks, card.outputs = said.changed_files, said.risks, said.outputs
+    card.changed_files = said.changed_files
+    card.risks = said.risks
+    card.outputs = said.outputs
     card.commit = said.commit or card.commit
     card.validation = validation_of(store, said)
     if card.stage in ("merged", "closed", "commented", "cancelled"):
@@ -235,7 +241,8 @@ def _add_delivery(store: Store, card: Outcome, said: Delivery) -> None:
 
 def _complete(card: Outcome, grounded: bool) -> Outcome:
     if card.stage in STAGES and STAGES[card.stage].is_final:
-        card.result, card.ended_at = card.stage, card.ended_at or card.updated_at
+        card.result = card.stage
+        card.ended_at = card.ended_at or card.updated_at
     tags = (
         card.route or ("pr_only" if card.pull and not card.issue else None),
         card.stage,

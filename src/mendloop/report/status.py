@@ -10,7 +10,7 @@ from mendloop.kernel.store import Store
 _AWAITED = ("step", "turn", "retry", "time", "forge", "caller")
 
 
-class Line(Struct, frozen=True):
+class CaseLine(Struct, frozen=True):
     case: str
     title: str
     stage: str
@@ -32,8 +32,8 @@ class Status(Struct, frozen=True):
     counts: dict[str, int]
     gates: list[Question]
     open_gates: int
-    moving: list[Line]
-    finished: list[Line]
+    moving: list[CaseLine]
+    finished: list[CaseLine]
     next: str
 
 
@@ -49,7 +49,7 @@ def status(store: Store, limit: int) -> Status:
     return Status(paused, down, counts, questions, open_gates, moving, finished, _next(paused, questions, moving))
 
 
-def _next(paused: bool, questions: list[Question], moving: list[Line]) -> str:
+def _next(paused: bool, questions: list[Question], moving: list[CaseLine]) -> str:
     if paused:
         return "mendloop resume"
     if questions:
@@ -72,14 +72,14 @@ def as_text(status: Status) -> str:
     return "\n".join([*lines, f"Cases: {totals or 'none yet'}", f"Next: {status.next}"])
 
 
-def _line(line: Line, remark: str) -> str:
+def _line(line: CaseLine, remark: str) -> str:
     stage = f"{line.stage} ({remark})" if remark else line.stage
     return f"  {line.case}  {stage}  {line.title}"
 
 
-def _latest(store: Store, awaits: str, limit: int) -> list[Line]:
+def _latest(store: Store, awaits: str, limit: int) -> list[CaseLine]:
     return [
-        Line(
+        CaseLine(
             case.id,
             words.clip(case.title, 60),
             case.stage,

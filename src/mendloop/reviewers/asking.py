@@ -12,7 +12,7 @@ from mendloop.forges import text
 from mendloop.forges.base import Forge
 from mendloop.forges.model import Pull
 from mendloop.git.repo import Repo
-from mendloop.kernel import door, events, grants, locks
+from mendloop.kernel import clock, door, events, grants, locks
 from mendloop.kernel.effect import Receipt
 from mendloop.kernel.errors import ForbiddenError, MendloopError, RefusedError, StaleError, ThrottledError, UsageError
 from mendloop.kernel.home import digest
@@ -22,6 +22,7 @@ from mendloop.notify import outbox
 from mendloop.notify.window import Window
 from mendloop.reviewers import plan
 from mendloop.reviewers.asks import ASKS, Ask, Request, State
+from mendloop.reviewers.events import ReviewerAsked, ReviewerReviewed
 from mendloop.reviewers.invitations import invited
 from mendloop.reviewers.people import is_bot
 from mendloop.reviewers.plan import Hints
@@ -31,7 +32,7 @@ MOST_REQUESTS = 2
 MOST_REFUSALS = 2
 
 
-class Options(Struct, frozen=True, kw_only=True):
+class AskOptions(Struct, frozen=True, kw_only=True):
     hints: Hints | None = None
     """In place of those in the settings."""
     preview: bool = False
@@ -54,13 +55,13 @@ def attend(
     *,
     fence: Callable[[], None] | None = None,
     summary: str | None = None,
-    options: Options | None = None,
+    options: AskOptions | None = None,
 ) -> Ask:
     """Do whatever is due for a pull request. `repo` holds `base` and its head; `summary` is for the second channel.
 
     A failure of the forge does not raise: the Ask is `blocked`, and says when to try again.
     """
-    options = options or Options()
+    options = options or AskOptions()
     with locks.hold(store.home, f"reviewer {pull.url.lower()}"):
         visit = _Visit(store, settings, goal, subject, forge, pull, fence, options)
         try:
@@ -96,7 +97,7 @@ class _Visit:
         forge: Forge,
         pull: Pull,
         fence: Callable[[], None] | None,
-        options: Options,
+        options: AskOptions,
     ) -> None:
         self.store = store
         self.settings = settings
@@ -139,8 +140,13 @@ class _Visit:
 
     def block(self, error: MendloopError) -> None:
         ask = self.ask
-        wait = max(min(60 * 2**ask.failures, 3600), error.retry_after if isinstance(error, ThrottledError) else 0)
-        ask.state, ask.detail, ask.due_at, ask.failures = "blocked", str(error), time.time() + wait, ask.failures + 1
+        wait = max(
+            clock.back_off(ask.failures, first=60), error.retry_after if isinstance(error, ThrottledError) else 0
+        )
+        ask.state = "blocked"
+        ask.detail = str(error)
+        ask.due_at = time.time() + wait
+        ask.failures = ask.failures + 1
 
     def save(self) -> None:
         if self.options.preview or self.ask == ASKS.get(self.store, self.subject):
@@ -153,9 +159,9 @@ class _Visit:
                 ASKS.delete(self.store, name)
             for request in self.ask.requests:
                 if request.how != "existing":
-                    self._note("reviewer_asked", request)
+                    self._note(ReviewerAsked, request)
                     if request.reviewed:
-                        self._note("reviewer_reviewed", request)
+                        self._note(ReviewerReviewed, request)
 
     def tell(self, summary: str | None) -> None:
         """The second channel is a duty of its own: it does not wait for the forge's request to succeed."""
@@ -307,10 +313,9 @@ class _Visit:
         self.ask.due_at = due_at
         self.ask.failures = 0
 
-    def _note(self, kind: str, request: Request) -> None:
-        key = f"{kind}:{self.pull.url}:{request.reviewer}".lower()
-        facts = {"reviewer": request.reviewer, "how": request.how, "pull": self.pull.number}
-        events.record(self.store, self.goal, self.subject, kind, key=key, **facts)
+    def _note(self, kind: type[ReviewerAsked], request: Request) -> None:
+        key = f"{events.kind_of(kind)}:{self.pull.url}:{request.reviewer}".lower()
+        events.add(self.store, self.goal, self.subject, kind(request.reviewer, request.how, self.pull.number), key)
 
 
 def _logins(ask: Ask) -> set[str]:

@@ -151,7 +151,8 @@ def _weigh_presence(known: dict[Person, Familiarity], wrote: Work, reviewed: Wor
     for person, facts in known.items():
         commits, reviews = (sum([0.5 ** (age / 120) for age in ages[person]]) for ages in (writing, reviewing))
         habit = (reviews + 0.3) / (reviews + commits + 1) if reviewed else 1
-        facts.idle_days, since_review = min(writing[person] + reviewing[person]), min([548, *reviewing[person]])
+        facts.idle_days = min(writing[person] + reviewing[person])
+        since_review = min([548, *reviewing[person]])
         facts.score *= habit**0.19 * (1 + facts.idle_days / 7) ** -0.17 * (1 + since_review / 7) ** -0.15
 
 

@@ -4,7 +4,9 @@ import re
 
 from mendloop.reviewers.people import HANDLE
 
-_LONGEST_TEXT, _LONGEST_CLAUSE = 5000, 400  # anyone can write a comment, so reading one must stay cheap
+# anyone can write a comment, so reading one must stay cheap
+_LONGEST_TEXT = 5000
+_LONGEST_CLAUSE = 400
 _MENTION = re.compile(rf"(?<![A-Za-z0-9_/.@])@({HANDLE})", re.ASCII)
 _QUOTED = re.compile(r"(?s:<!--.*?(?:-->|\Z)|(`{3,}|~{3,}).*?(?:\1|\Z))|`[^`\n]*`|^\s{0,3}>.*", re.MULTILINE)
 _CLAUSE_END = re.compile(r"[.!?;](?:\s|$)|[。！？；\n]")

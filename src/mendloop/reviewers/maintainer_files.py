@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 
-from mendloop.reviewers.maps import Route
+from mendloop.reviewers.maps import MapRoute
 from mendloop.reviewers.people import HANDLE, LOGIN
 
 NAME = re.compile(r"\A(?:(.*)/)?(?:OWNERS|(?i:MAINTAINERS(?:\.md|\.rst|\.txt)?))")
@@ -21,7 +21,7 @@ def scope_of(file: str) -> str:
     return "" if folder in (".github", ".gitea") or (folder == "docs" and not file.endswith("OWNERS")) else folder
 
 
-def parse(file: str, text: str, tree: Collection[str]) -> tuple[list[Route], set[str]]:
+def parse(file: str, text: str, tree: Collection[str]) -> tuple[list[MapRoute], set[str]]:
     """The file's routes, and those who it says have left."""
     scope = scope_of(file)
     if any(map(_is_section, text.split("\n\n"))):
@@ -39,12 +39,12 @@ def parse(file: str, text: str, tree: Collection[str]) -> tuple[list[Route], set
         if _FORMER.search(heading) or _FORMER.search(line):
             former.update(people)
         elif paths:
-            routes += [Route(path, "path_glob", f"/{path}", tuple(people)) for path in paths]
+            routes += [MapRoute(path, "path_glob", f"/{path}", tuple(people)) for path in paths]
         else:
             everyone += people
     # Those listed for the whole repository are a fallback: the list says nothing of who knows what.
     routes.append(
-        Route(scope or "everything", "path_prefix" if scope else "repository_fallback", scope, tuple(everyone))
+        MapRoute(scope or "everything", "path_prefix" if scope else "repository_fallback", scope, tuple(everyone))
     )
     return routes, former.difference(*(route.primary_reviewers for route in routes))
 
@@ -54,16 +54,16 @@ def _is_section(paragraph: str) -> bool:
     return bool(person and re.search(r"\nF:\s", paragraph[person.end() :]))
 
 
-def _sections(text: str, scope: str) -> Iterator[Route]:
+def _sections(text: str, scope: str) -> Iterator[MapRoute]:
     """The Linux kernel's form: paragraphs of `M:` maintainers, `R:` reviewers and `F:` files."""
     for paragraph in re.split(r"\n\s*\n", text):
         fields = re.findall(r"^([MRF]):\s++(.*\S)", paragraph, re.MULTILINE)
         people = tuple(person for tag, value in fields if tag != "F" for person in _people(value[:1000]))
         for pattern in (posixpath.join(scope, value) for tag, value in fields if tag == "F" and people):
             if not pattern.strip("*/"):
-                yield Route("everything", "repository_fallback", None, people)
+                yield MapRoute("everything", "repository_fallback", None, people)
             elif "[" not in re.sub(r"\[\w+\]", "", pattern):
-                yield Route(pattern, "path_glob", f"/{pattern}", people)
+                yield MapRoute(pattern, "path_glob", f"/{pattern}", people)
 
 
 def _under_headings(text: str) -> Iterator[tuple[str, str]]:

@@ -17,7 +17,7 @@ _YEAR = 365 * 86400
 Token = Annotated[str, Meta(pattern=r"^[^@\n]{1,200}$")]
 
 
-class Route(Struct, frozen=True, forbid_unknown_fields=True):
+class MapRoute(Struct, frozen=True, forbid_unknown_fields=True):
     route_id: Token
     match_kind: Literal["path_prefix", "path_glob", "repository_fallback"]
     pattern: str | None = None
@@ -36,7 +36,7 @@ class Route(Struct, frozen=True, forbid_unknown_fields=True):
         return len(re.sub(r"[*?]", "", self.pattern or "").strip("/"))
 
 
-class GivenRoute(Route, frozen=True):
+class GivenRoute(MapRoute, frozen=True):
     """A route from the caller, whose people are handles."""
 
     def __post_init__(self) -> None:
@@ -68,7 +68,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def as_map(self, now: float) -> "Map":
         freshness = "stale" if now - self.observed_at.timestamp() > _YEAR else self.freshness
         routes = [
-            Route(r.route_id, r.match_kind, r.pattern, _signed(r.primary_reviewers), _signed(r.fallback_reviewers))
+            MapRoute(r.route_id, r.match_kind, r.pattern, _signed(r.primary_reviewers), _signed(r.fallback_reviewers))
             for r in self.routes
         ]
         return Map(self.reference, _TRUST[self.trust] * _FRESHNESS[freshness], routes)
@@ -82,7 +82,7 @@ class Sources(Struct, frozen=True, forbid_unknown_fields=True):
 class Map(Struct, frozen=True):
     reference: str
     weight: float
-    routes: list[Route]
+    routes: list[MapRoute]
     """Their people are signatures."""
 
 

@@ -19,7 +19,7 @@ from mendloop.reviewers import declared, familiarity, history, ranking
 from mendloop.reviewers.history import Commit
 from mendloop.reviewers.maps import Source, Sources
 from mendloop.reviewers.people import LOGIN, People, Person, mailmap, signatures_in
-from mendloop.reviewers.ranking import Candidate, Evidence, SoleExpert
+from mendloop.reviewers.ranking import Candidate, ReviewerEvidence, SoleExpert
 from mendloop.reviewers.settings import ReviewerSettings
 
 T = TypeVar("T")
@@ -126,13 +126,15 @@ def make(
     signatures = signatures_in(commits) | {claim.signature for claim in claims} | {*proposal.authors}
     mapped = mailmap(repo, base, signatures)
 
-    def weigh(identities: dict[str, str]) -> tuple[People, Evidence, list[tuple[Person, ranking.Source, float]]]:
+    def weigh(
+        identities: dict[str, str],
+    ) -> tuple[People, ReviewerEvidence, list[tuple[Person, ranking.Source, float]]]:
         people = People(signatures, mapped, identities)
         authors = set(people.humans(proposal.authors))
         claimed = defaultdict(list)
         for claim in claims:
             claimed[people.find(claim.signature)].append(claim)
-        evidence = Evidence(
+        evidence = ReviewerEvidence(
             paths=paths,
             claims=dict(claimed),
             history=familiarity.assess(commits, people, set(paths), authors, now),

@@ -55,7 +55,7 @@ class SoleExpert(Struct, frozen=True):
     person: str
 
 
-class Evidence(Struct, frozen=True, kw_only=True):
+class ReviewerEvidence(Struct, frozen=True, kw_only=True):
     paths: Mapping[str, str]
     """Each changed file's name in the change, by its name at the base."""
     claims: Mapping[Person, Sequence[Claim]]
@@ -72,7 +72,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
         return None if self.load is None or not person.handle else self.load.get(person.handle.lower(), 0)
 
 
-def order(evidence: Evidence, left_out: set[Person]) -> list[tuple[Person, Source, float]]:
+def order(evidence: ReviewerEvidence, left_out: set[Person]) -> list[tuple[Person, Source, float]]:
     """Everyone who could review, best first. History chooses among declared owners, and never outranks one."""
     everyone = {*evidence.claims, *filter(evidence.present, evidence.history)} - left_out
     scores = {p: evidence.history[p].score if evidence.present(p) else 0 for p in everyone if not p.bot}
@@ -95,7 +95,7 @@ def order(evidence: Evidence, left_out: set[Person]) -> list[tuple[Person, Sourc
     return [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def explain(evidence: Evidence, person: Person, source: Source, score: float) -> Candidate:
+def explain(evidence: ReviewerEvidence, person: Person, source: Source, score: float) -> Candidate:
     claims = evidence.claims.get(person, ())
     facts = evidence.history.get(person, Familiarity())
     claimed: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -127,7 +127,7 @@ def explain(evidence: Evidence, person: Person, source: Source, score: float) ->
     )
 
 
-def sole_experts(evidence: Evidence) -> list[SoleExpert]:
+def sole_experts(evidence: ReviewerEvidence) -> list[SoleExpert]:
     """The changed folders in which only one person who is still here has written or reviewed."""
     experts: dict[str, list[Person]] = {folder_of(path): [] for path in sorted(evidence.paths)}
     for person in filter(evidence.present, evidence.history):

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from mendloop.cases import store as cases
 from mendloop.cases.model import LONGEST_WAIT, Case
-from mendloop.fix import decisions, driving
+from mendloop.fix import decisions
+from mendloop.fix.advance import is_for_host
 from mendloop.kernel import clock, gates, pause
 from mendloop.kernel.errors import DamagedRecordError
 from mendloop.kernel.store import Store
@@ -26,5 +27,5 @@ def due(store: Store, eager: bool = False, on_damage: Callable[[DamagedRecordErr
             found |= {case.id: case for case in granted}
     paused_goals = {goal for goal in {case.goal for case in found.values()} if pause.reason(store, goal)}
     running = [case for case in found.values() if not case.paused and case.goal not in paused_goals]
-    ours = [case for case in running if not (case.awaits == "turn" and driving.is_for_host(case))]
+    ours = [case for case in running if not (case.awaits == "turn" and is_for_host(case))]
     return sorted(ours, key=lambda case: (case.pull is None, case.created_at))

@@ -5,7 +5,8 @@ from typing import Protocol
 
 from mendloop.cases.model import Case, Options
 from mendloop.cases.stages import STAGES
-from mendloop.fix import driving, open_case
+from mendloop.fix import open_case
+from mendloop.fix.advance import advance
 from mendloop.kernel.errors import MendloopError
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.store import Store
@@ -47,6 +48,6 @@ def work_on(store: Store, case: Case, options: Options, progress: Progress, may_
     try:
         if is_heavy(case):
             open_case.lend_options(store, case.id, options)
-        return driving.advance(store, case.id, progress, may_take=may_take)
+        return advance(store, case.id, progress, may_take=may_take)
     except Exception as error:  # One case's trouble must not end the others' work.
         return error

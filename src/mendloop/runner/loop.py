@@ -26,7 +26,7 @@ from mendloop.runner.settings import RunSettings
 from mendloop.runner.threads import Threads
 
 _TICK_SECONDS = 1.0
-_CHORE_SECONDS = 10.0
+_JOB_SECONDS = 10.0
 # A case that we could not work on is left alone this long, unless it has stored a wait of its own.
 _REST_SECONDS = 2.0
 _REST_AFTER_FAULT_SECONDS = 600.0
@@ -46,11 +46,11 @@ class Orders(Struct, frozen=True, kw_only=True):
 class Runner(Progress):
     """It is its own `Progress`, so that `stop` reaches every agent and test that it has started."""
 
-    def __init__(self, store: Store, orders: Orders, progress: Progress, chores: Sequence[Callable[[], object]] = ()):
+    def __init__(self, store: Store, orders: Orders, progress: Progress, jobs: Sequence[Callable[[], object]] = ()):
         self._store = store
         self._orders = orders
         self._shown = progress
-        self._chores = chores
+        self._jobs = jobs
         self._settings = settings = Settings.load(store.home).section("run", RunSettings)
         repos = [] if orders.only else [address.parse(url).repo for url in (*settings.repos, *orders.repos)]
         label = orders.label or settings.label
@@ -60,9 +60,9 @@ class Runner(Progress):
         self._poller = Poller(store, settings, self, candidates, orders.only)
         self._executor: Executor = Threads(store, settings, orders.options, self, self._news)
         self._resting: dict[str, float] = {}
-        self._chores_at = 0.0
-        self._errands = ThreadPoolExecutor(1)  # A chat service that hangs must not delay a poll.
-        self._errand: Future[None] | None = None
+        self._jobs_at = 0.0
+        self._job_thread = ThreadPoolExecutor(1)  # A chat service that hangs must not delay a poll.
+        self._running_jobs: Future[None] | None = None
         self.failures: dict[str, None] = {}
         """The last few sentences of failure, as an ordered set."""
         self.advanced = 0
@@ -90,7 +90,7 @@ class Runner(Progress):
                 if not self._executor.busy:
                     break
                 self._sleep()
-            self._do_chores()
+            self._run_jobs()
 
     def forever(self) -> None:
         store = self._store
@@ -113,9 +113,9 @@ class Runner(Progress):
         if not pause.reason(self._store):
             self._poll()
             self._executor.offer(self._due())
-            if time.monotonic() >= self._chores_at and (self._errand is None or self._errand.done()):
-                self._chores_at = time.monotonic() + _CHORE_SECONDS
-                self._errand = self._errands.submit(self._do_chores)
+            if time.monotonic() >= self._jobs_at and (self._running_jobs is None or self._running_jobs.done()):
+                self._jobs_at = time.monotonic() + _JOB_SECONDS
+                self._running_jobs = self._job_thread.submit(self._run_jobs)
 
     def _due(self, eager: bool = False) -> list[Case]:
         self._resting = {case_id: until for case_id, until in self._resting.items() if until > time.monotonic()}
@@ -154,10 +154,10 @@ class Runner(Progress):
         elif case.repo and case.pull and 0 <= time.time() - case.pull.head_at < self._settings.interval:
             self._poller.poke(case.repo.slug)  # We have just pushed, so news is near.
 
-    def _do_chores(self) -> None:
-        for chore in self._chores:
+    def _run_jobs(self) -> None:
+        for job in self._jobs:
             try:
-                chore()
+                job()
             except Exception as error:
                 self._fail(describe(error))
 
@@ -187,7 +187,7 @@ class Runner(Progress):
         finally:
             self._stop.set()
             self._executor.close()
-            self._errands.shutdown()
+            self._job_thread.shutdown()
 
 
 def _held_up(case: Case, down: Collection[str]) -> bool:

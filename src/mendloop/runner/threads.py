@@ -1,4 +1,4 @@
-"""The crew of one machine: threads of this process."""
+"""The executor of one machine: threads of this process."""
 
 import threading
 from collections import Counter

@@ -16,6 +16,13 @@ from mendloop.verify.clone import open_project, resolve, verify_refs
 _MOST_SHOWN = 10
 
 
+class BranchFlags(Struct, frozen=True):
+    base_branch: str | None
+    issue_branch: str | None
+    validation_command: str | None
+    execute: bool
+
+
 class ProofSummary(Struct, frozen=True):
     verdict: str
     summary: str
@@ -62,23 +69,15 @@ def premerge(
     )
 
 
-def claim(
-    store: Store,
-    target: Target,
-    clone: Repo,
-    progress: Progress,
-    *,
-    base_branch: str | None = None,
-    issue_branch: str | None = None,
-    validation_command: str | None = None,
-    execute: bool = False,
-) -> Checked:
+def claim(store: Store, target: Target, clone: Repo, progress: Progress, given: BranchFlags) -> Checked:
     """Make the issue's branch, or check the one that is there. The caller's checkout is never switched."""
-    base_ref = base_branch or default_base(clone)
+    validation_command = given.validation_command
+    execute = given.execute
+    base_ref = given.base_branch or default_base(clone)
     base = resolve(clone, base_ref)
     with open_project(store, clone, base, progress, goal=target.goal, test_command=validation_command) as project:
         prefix = project.user_settings.section("fix", FixSettings).branch_prefix
-        branch = issue_branch or naming.branch(target.subject, prefix)
+        branch = given.issue_branch or naming.branch(target.subject, prefix)
         project.mirror.check_branch_name(branch)
         ref = f"refs/heads/{branch}"
         head = clone.resolve(ref)

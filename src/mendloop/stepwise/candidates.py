@@ -78,7 +78,7 @@ class _Input(Struct, frozen=True):
     candidate_resolution: _Resolutions | None = None
 
 
-def fetch(store: Store, forge: Forge, target: Target) -> preflight.Evidence:
+def fetch(store: Store, forge: Forge, target: Target) -> preflight.IssueEvidence:
     if target.number is None:
         raise UsageError(f"{target.subject} is not on the forge yet; promote it first.")
     evidence = preflight.gather(forge, Trust.of(store, forge), target.number)

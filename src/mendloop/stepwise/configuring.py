@@ -8,11 +8,12 @@ from mendloop.kernel import goals, words
 from mendloop.kernel.store import Store
 from mendloop.memory import preferences
 from mendloop.notify import destinations
-from mendloop.report import switches
 from mendloop.stepwise.target import StepResult
 
+_SWITCHES = ("explore_graph", "explore_harness", "stage_capacity")
 
-class Given(Struct, frozen=True, kw_only=True):
+
+class GoalFlags(Struct, frozen=True, kw_only=True):
     """What is None stays as it is."""
 
     objective: str | None = None
@@ -30,18 +31,17 @@ class Configured(StepResult, kw_only=True):
     objective: str
     acceptance: str
     agents: tuple[str, ...]
-    switches: switches.Switches
+    switches: dict[str, object]
     reward_memory_agents: tuple[str, ...]
     reviewer_notification: bool
 
 
-def configure(store: Store, goal: str, repo: str | None, given: Given) -> Configured:
+def configure(store: Store, goal: str, repo: str | None, given: GoalFlags) -> Configured:
     """All of it, or nothing."""
     with store.transaction():
         before = _state(store, goal)
         goal = goals.ensure(store, goal, repo=repo).id
-        goals.update(store, goal, **_chosen(given, "objective", "acceptance"))
-        switches.change(store, goal, **_chosen(given, *switches.Switches.__struct_fields__))
+        goals.update(store, goal, **_chosen(given, "objective", "acceptance", *_SWITCHES))
         for agent in given.agent_id:
             goals.register_agent(store, goal, agent)
         if given.reward_memory_config or given.reward_memory_agent:
@@ -55,7 +55,7 @@ def configure(store: Store, goal: str, repo: str | None, given: Given) -> Config
             objective=words.clip(now.objective, 200),
             acceptance=words.clip(now.acceptance, 200),
             agents=now.agents[-10:],
-            switches=switches.get(store, goal),
+            switches={name: getattr(now, name) for name in _SWITCHES},
             reward_memory_agents=experiment.agents if experiment else (),
             reviewer_notification=destinations.registered(store, goal) is not None,
             changed=_state(store, goal) != before,
@@ -63,9 +63,9 @@ def configure(store: Store, goal: str, repo: str | None, given: Given) -> Config
         )
 
 
-def _chosen(given: Given, *names: str) -> dict[str, Any]:
+def _chosen(given: GoalFlags, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(given, name)) is not None}
 
 
 def _state(store: Store, goal: str) -> list[object]:
-    return [read(store, goal) for read in (goals.find, switches.get, preferences.experiment, destinations.registered)]
+    return [read(store, goal) for read in (goals.find, preferences.experiment, destinations.registered)]

@@ -24,7 +24,7 @@ Aspect = Literal["architecture", "ownership", "change_scope", "reproduction", "v
 _NEEDED: tuple[Aspect, ...] = ("change_scope", "reproduction", "validation")
 
 
-class Grounds(Struct, frozen=True, kw_only=True):
+class ContextFlags(Struct, frozen=True, kw_only=True):
     """The flags that say where to look."""
 
     repo_path: str | None = None
@@ -34,7 +34,7 @@ class Grounds(Struct, frozen=True, kw_only=True):
     repository_memory_query: str | None = None
 
 
-class Recalled(Struct, frozen=True):
+class MemoryHints(Struct, frozen=True):
     status: str
     confirmed: int
     stale: int
@@ -80,8 +80,8 @@ class _Input(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def gather(
-    store: Store, target: Target, grounds: Grounds, moment: "Moment", query: str
-) -> tuple[Context | None, Recalled | None]:
+    store: Store, target: Target, grounds: ContextFlags, moment: "Moment", query: str
+) -> tuple[Context | None, MemoryHints | None]:
     """The caller's context, else the one that it gave before, else what the clone shows."""
     clone = open_clone(grounds.repo_path) if grounds.repo_path else None
     context = cases.reported(store, target.subject).context
@@ -130,8 +130,8 @@ def _weigh(target: Target, sources: Sequence[_Source], revision: str) -> Context
 
 
 def _recall(
-    store: Store, target: Target, grounds: Grounds, clone: "Repo | None", moment: "Moment", query: str
-) -> Recalled | None:
+    store: Store, target: Target, grounds: ContextFlags, clone: "Repo | None", moment: "Moment", query: str
+) -> MemoryHints | None:
     head = (clone and clone.resolve("HEAD")) or ""
     if grounds.repository_memory_json:
         from mendloop.memory.supplied import read_result
@@ -146,7 +146,7 @@ def _recall(
     else:
         return None
     hints = [words.clip(f"{hit.kind} {hit.id}: {hit.path}", 120) for hit in recall.hits]
-    return Recalled(recall.status, recall.confirmed, recall.stale, hints, recall.detail)
+    return MemoryHints(recall.status, recall.confirmed, recall.stale, hints, recall.detail)
 
 
 def open_memory(store: Store, target: Target, clone: "Repo", provider_json: str | None) -> "Memory | None":

@@ -10,11 +10,11 @@ from mendloop.forges import tokens
 from mendloop.kernel.errors import RefusedError, UnavailableError
 from mendloop.kernel.store import Store
 from mendloop.stepwise import context, public
-from mendloop.stepwise.context import Recalled
+from mendloop.stepwise.context import MemoryHints
 from mendloop.stepwise.target import StepResult, Target, followed_as, left_alone, record, title_of
 
 
-class Seen(Struct, frozen=True, kw_only=True):
+class FeasibilityFlags(Struct, frozen=True, kw_only=True):
     reproduction_status: str
     scope_class: str
     reproduction_label: str | None = None
@@ -27,11 +27,11 @@ class Routed(StepResult, kw_only=True):
     reason: str
     reproduction_status: str
     context: str
-    memory: Recalled | None
+    memory: MemoryHints | None
     supplied: bool = True
 
 
-def choose(store: Store, target: Target, seen: Seen, grounds: context.Grounds) -> Routed:
+def choose(store: Store, target: Target, seen: FeasibilityFlags, grounds: context.ContextFlags) -> Routed:
     reproduction = public.text(seen.reproduction_label, "--reproduction-label")
     validation = public.text(seen.validation_label, "--validation-label")
     followed = followed_as(store, target)

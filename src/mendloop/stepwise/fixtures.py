@@ -14,24 +14,23 @@ from mendloop.kernel.store import Store
 from mendloop.stepwise.branch import Checked, ProofSummary
 
 
-def run(progress: Progress, *, on_branch: bool) -> Checked:
-    """With `on_branch`, the project's repository must also hold the proven commit on a branch of its own."""
+def run(progress: Progress) -> Checked:
     with tempfile.TemporaryDirectory(prefix="mendloop-fixture-", ignore_cleanup_errors=True) as scratch:
         store = Store(Home(Path(scratch, "state")))
         try:
             case = fixture.run(store, Path(scratch), progress)
-            delivered = not on_branch or _is_on_branch(store, case)
+            delivered = _is_on_branch(store, case)
         finally:
             store.close()
-    proof = case.proof
+    proof = case.attempt.proof
     ok = bool(proof and proof.verdict == "proven") and delivered
     return Checked(
         ok=ok,
         base=case.base,
-        head=case.head or case.base,
-        branch=case.branch if on_branch else None,
+        head=case.attempt.head or case.base,
+        branch=case.branch,
         proof=ProofSummary(proof.verdict, proof.summary, proof.fail_to_pass) if proof else None,
-        changed_files=case.files,
+        changed_files=case.attempt.files,
         notes=["The agent was a scripted stand-in.", *([] if ok else [case.detail])],
         next=words.command("step", "start", "ISSUE_URL") if ok else words.command("doctor"),
     )
@@ -39,4 +38,4 @@ def run(progress: Progress, *, on_branch: bool) -> Checked:
 
 def _is_on_branch(store: Store, case: Case) -> bool:
     project = Repo(Path(StepContext(store, case, Progress()).origin.url))
-    return (project.resolve("HEAD"), project.resolve(f"refs/heads/{case.branch}")) == (case.base, case.head)
+    return (project.resolve("HEAD"), project.resolve(f"refs/heads/{case.branch}")) == (case.base, case.attempt.head)

@@ -26,8 +26,7 @@ _NEEDS = {
 }
 
 
-class Given(Struct, frozen=True, kw_only=True):
-    issue_ref: str | None = None
+class LifecycleFlags(Struct, frozen=True, kw_only=True):
     metadata_json: str | None = None
     fetch_metadata: bool = False
     maintainer_correction_json: str | None = None
@@ -70,8 +69,8 @@ class _Need(Struct, frozen=True):
     text: str
 
 
-def observe(store: Store, target: Target, given: Given) -> Transition:
-    issue = target.other(given.issue_ref, "--issue-ref") if given.issue_ref else None
+def observe(store: Store, target: Target, issue_ref: str | None, given: LifecycleFlags) -> Transition:
+    issue = target.other(issue_ref, "--issue-ref") if issue_ref else None
     asked = _correction(target, given.maintainer_correction_json) if given.maintainer_correction_json else None
     agent = goals.agent_name(given.claimed_by) if given.claimed_by else None
     followed = followed_as(store, target)
@@ -115,7 +114,7 @@ def _known(store: Store, target: Target) -> tuple[Case | None, ReportedPull | No
     return holder, pull
 
 
-def _look(store: Store, target: Target, given: Given, followed: Case | None) -> Observation | None:
+def _look(store: Store, target: Target, given: LifecycleFlags, followed: Case | None) -> Observation | None:
     """None to go by the facts that were last supplied: a correction or a transition need not repeat them."""
     if given.metadata_json:
         seen = observation.read(target, given.metadata_json)
@@ -207,7 +206,13 @@ def _retire(store: Store, pull: ReportedPull) -> None:
 
 
 def _act(
-    store: Store, target: Target, pull: ReportedPull, need: _Need, given: Given, agent: str | None, answer: Transition
+    store: Store,
+    target: Target,
+    pull: ReportedPull,
+    need: _Need,
+    given: LifecycleFlags,
+    agent: str | None,
+    answer: Transition,
 ) -> ReportedPull:
     if not given.execute_transition:
         said = ("--maintainer-correction-json", "FILE") if need.kind != "repair" else ()

@@ -30,7 +30,7 @@ from mendloop.stepwise.target import StepResult, Target, case_of, left_alone, re
 _MOST_SHOWN = 20
 
 
-class Given(Struct, frozen=True, kw_only=True):
+class OutcomeFlags(Struct, frozen=True, kw_only=True):
     pr_ref: str | None = None
     feasibility_json: str | None = None
     delivery_evidence_json: str | None = None
@@ -41,7 +41,7 @@ class Given(Struct, frozen=True, kw_only=True):
     write_repository_memory: bool = False
 
 
-class Card(StepResult, kw_only=True):
+class OutcomeResult(StepResult, kw_only=True):
     outcome: Outcome
     memory: Learned | None = None
 
@@ -65,7 +65,7 @@ class _Evidence(Struct, frozen=True):
             raise ValueError("it needs `outcome_status` or `validation_status`")
 
 
-def show(store: Store, target: Target, given: Given) -> Card:
+def show(store: Store, target: Target, given: OutcomeFlags) -> OutcomeResult:
     """Without a `write_` flag this is a preview, and keeps nothing of it."""
     if given.write_delivery_evidence and (given.feasibility_json or not given.delivery_evidence_json):
         raise UsageError("--write-delivery-evidence takes --delivery-evidence-json and no --feasibility-json.")
@@ -80,7 +80,9 @@ def show(store: Store, target: Target, given: Given) -> Card:
         card = outcomes.of_own_case(holder)
         notes = [left_alone(holder)] if evidence or given.feasibility_json else []
         return _short(
-            Card(goal=card.goal, subject=card.key, outcome=card, notes=notes, next=words.command("show", holder.id))
+            OutcomeResult(
+                goal=card.goal, subject=card.key, outcome=card, notes=notes, next=words.command("show", holder.id)
+            )
         )
     reported = cases.reported(store, target.subject)
     clone = context.open_clone(given.repo_path) if given.repo_path else None
@@ -93,7 +95,7 @@ def show(store: Store, target: Target, given: Given) -> Card:
     with writing(store, target):
         changed = given.write_delivery_evidence and record(store, target, delivery=reported.delivery)
         card = _card(store, target, cases.reported(store, target.subject) if changed else reported, pull)
-    answer = Card(
+    answer = OutcomeResult(
         goal=target.goal, subject=card.key, outcome=card, changed=changed, next=_next(target, card, reported, given)
     )
     if given.pr_ref and not pull:
@@ -134,7 +136,7 @@ def _card(store: Store, target: Target, said: Reported, pull: ReportedPull | Non
     raise UsageError(f"Nothing is known of {target.subject}; run `{first}` first.")
 
 
-def _delivery(target: Target, reported: Reported, said: _Evidence, clone: Repo | None, given: Given) -> Delivery:
+def _delivery(target: Target, reported: Reported, said: _Evidence, clone: Repo | None, given: OutcomeFlags) -> Delivery:
     commit = public.text(said.commit_ref, "commit_ref", 200) or None
     checked = None
     if commit and (said.validation_status == "passed" or said.outcome_status == "completed"):
@@ -185,7 +187,7 @@ def _learn(
     delivery: Delivery | None,
     taught: Lesson | None,
     clone: Repo | None,
-    given: Given,
+    given: OutcomeFlags,
 ) -> Learned:
     if not (clone and delivery and delivery.checked):
         return Learned("blocked", "commit_unchecked", "It needs a `commit_ref`, --repo-path and --repository-ref.")
@@ -204,7 +206,7 @@ def _learn(
     )
 
 
-def _next(target: Target, card: Outcome, reported: Reported, given: Given) -> str:
+def _next(target: Target, card: Outcome, reported: Reported, given: OutcomeFlags) -> str:
     if card.validation == "unverified" and reported.delivery and (checked := reported.delivery.checked):
         where = ("--repo-path", given.repo_path) if given.repo_path else ()
         commits = ("--base-ref", f"{checked.commit[:12]}^", "--head-ref", checked.commit[:12])
@@ -216,7 +218,7 @@ def _next(target: Target, card: Outcome, reported: Reported, given: Given) -> st
     return target.start()
 
 
-def _short(answer: Card) -> Card:
+def _short(answer: OutcomeResult) -> OutcomeResult:
     files = answer.outcome.changed_files
     if len(files) > _MOST_SHOWN:
         answer.outcome.changed_files = files[:_MOST_SHOWN]

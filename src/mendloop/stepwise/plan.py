@@ -8,7 +8,7 @@ from mendloop.cases import naming
 from mendloop.cases import store as cases
 from mendloop.cases.reported import Candidate, Context, Preflight
 from mendloop.fix import prose
-from mendloop.fix.preflight import Evidence, assess, settle
+from mendloop.fix.preflight import IssueEvidence, assess, settle
 from mendloop.fix.settings import FixSettings
 from mendloop.forges.connect import connect
 from mendloop.forges.model import Issue
@@ -18,7 +18,7 @@ from mendloop.kernel.inputs import read_json
 from mendloop.kernel.store import Store
 from mendloop.memory.signals import Part
 from mendloop.stepwise import candidates, context, public
-from mendloop.stepwise.context import Recalled
+from mendloop.stepwise.context import MemoryHints
 from mendloop.stepwise.target import StepResult, Target, followed_as, left_alone, record, title_of
 from mendloop.verify.project import user_settings
 
@@ -27,7 +27,7 @@ _TODOS = ("feasibility", "caller-repo-branch", "reviewer-request", "pr-lifecycle
 _NO_EVIDENCE = Preflight("evidence_required", None, "There is no complete evidence of other work on this issue yet.")
 
 
-class Given(Struct, frozen=True, kw_only=True):
+class PlanFlags(Struct, frozen=True, kw_only=True):
     metadata_json: str | None = None
     candidate_preflight_json: str | None = None
     candidate_resolution_json: str | None = None
@@ -45,7 +45,7 @@ class Way(Struct, frozen=True):
     pr_ending: str
 
 
-class Plan(StepResult, kw_only=True):
+class PlanAnswer(StepResult, kw_only=True):
     title: str
     admission: str
     route: str | None
@@ -53,7 +53,7 @@ class Plan(StepResult, kw_only=True):
     pending: list[Candidate]
     context: str
     revision: str | None
-    memory: Recalled | None
+    memory: MemoryHints | None
     validation_label: str
     missing_grants: list[str]
     blockers: list[str]
@@ -79,7 +79,7 @@ class _Issue(Struct, frozen=True):
     labels: list[_Label | str] | None = None
 
 
-def plan(store: Store, target: Target, given: Given, grounds: context.Grounds) -> Plan:
+def plan(store: Store, target: Target, given: PlanFlags, grounds: context.ContextFlags) -> PlanAnswer:
     """A caller that hands in no JSON has the forge asked, if that can be reached."""
     earlier = cases.reported(store, target.subject).preflight
     label = public.text(given.validation_label, "--validation-label")
@@ -114,7 +114,7 @@ def plan(store: Store, target: Target, given: Given, grounds: context.Grounds) -
     pending = [one for one in verdict.candidates if not one.outcome and not verdict.route]
     if len(pending) > _MOST_PENDING:
         notes.append(f"{len(pending) - _MOST_PENDING} more are pending.")
-    return Plan(
+    return PlanAnswer(
         goal=target.goal,
         subject=target.subject,
         title=title,
@@ -155,16 +155,16 @@ def metadata(store: Store, target: Target, metadata_json: str | None) -> Metadat
     )
 
 
-def _supplied_evidence(target: Target, issue: Issue | None, search: candidates.Search | None) -> Evidence | None:
+def _supplied_evidence(target: Target, issue: Issue | None, search: candidates.Search | None) -> IssueEvidence | None:
     """A closed issue needs no search."""
     if search:
-        return Evidence(
+        return IssueEvidence(
             issue=issue or _as_issue(target, _Issue("open")), mentions=search.mentions, comments=search.comments
         )
-    return Evidence(issue=issue) if issue and not issue.open else None
+    return IssueEvidence(issue=issue) if issue and not issue.open else None
 
 
-def _fetch(store: Store, target: Target, notes: list[str], *, insist: bool) -> Evidence | None:
+def _fetch(store: Store, target: Target, notes: list[str], *, insist: bool) -> IssueEvidence | None:
     forge = None
     try:
         forge = connect(target.repo)

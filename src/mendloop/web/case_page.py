@@ -28,22 +28,23 @@ class CasePage(msgspec.Struct):
 
 def gather(visit: Visit, case: Case) -> CasePage:
     # Without its head the view leaves out the diff, which needs git and is kept between pages.
-    dossier = CasePage(case, report.view(visit.store, msgspec.structs.replace(case, head=None)))
-    if case.head:
-        dossier.no_diff = _withheld(visit, dossier) or _add_diff(visit, dossier)
-    return dossier
+    headless = msgspec.structs.replace(case, attempt=msgspec.structs.replace(case.attempt, head=None))
+    page = CasePage(case, report.view(visit.store, headless))
+    if case.attempt.head:
+        page.no_diff = _withheld(visit, page) or _add_diff(visit, page)
+    return page
 
 
-def risks(visit: Visit, dossier: CasePage) -> list[str]:
-    case = dossier.case
+def risks(visit: Visit, page: CasePage) -> list[str]:
+    case = page.case
     if case.report:
         return case.report.risks
     stated = []
-    if case.draft:
+    if case.attempt.draft:
         with contextlib.suppress(StoreError):  # A draft goes when its case ends.
-            draft = blobs.get(visit.store, case.id, case.draft, FixResult)
+            draft = blobs.get(visit.store, case.id, case.attempt.draft, FixResult)
             stated = [secrets.redact(risk)[:2000] for risk in (draft.risks, draft.not_covered) if risk.strip()]
-    return stated + (case.proof.notes if case.proof else [])
+    return stated + (case.attempt.proof.notes if case.attempt.proof else [])
 
 
 def output(store: Store, case: Case) -> str:
@@ -53,9 +54,9 @@ def output(store: Store, case: Case) -> str:
     return tail(latest, _LONGEST_OUTPUT) if latest else ""
 
 
-def _withheld(visit: Visit, dossier: CasePage) -> str:
-    case = dossier.case
-    gate = dossier.shown.gate
+def _withheld(visit: Visit, page: CasePage) -> str:
+    case = page.case
+    gate = page.shown.gate
     if gate and gate.kind == "leak":
         return "The diff is not shown, because it may repeat the secret."
     # Looking at a page must not clone a repository, unless the owner has to decide on that code.
@@ -65,17 +66,17 @@ def _withheld(visit: Visit, dossier: CasePage) -> str:
     return ""
 
 
-def _add_diff(visit: Visit, dossier: CasePage) -> str:
-    case = dossier.case
+def _add_diff(visit: Visit, page: CasePage) -> str:
+    case = page.case
 
     def read() -> markup.Diff | None:
         text = report.view(visit.store, case, full=True).diff
         return None if text is None else markup.read_diff(text)
 
     try:
-        dossier.diff = visit.memo.get((case.id, case.base, case.head), case.gate, read, wait=1)
+        page.diff = visit.memo.get((case.id, case.base, case.attempt.head), case.gate, read, wait=1)
     except TimeoutError:
         return "The diff is being fetched."
     except OSError as error:  # One case's trouble must not take the whole board down.
         return f"The diff cannot be read ({error.strerror})."
-    return "" if dossier.diff else "The commit cannot be read now; it may have expired, or its forge is out of reach."
+    return "" if page.diff else "The commit cannot be read now; it may have expired, or its forge is out of reach."

@@ -4,7 +4,7 @@ import unicodedata
 
 from msgspec import Struct
 
-from mendloop.report.explore.model import Edge, Elsewhere, Node, Stage
+from mendloop.report.explore.model import Edge, Elsewhere, GraphStage, Node
 
 WIDTH = 304
 HEIGHT = 58
@@ -38,7 +38,7 @@ class Picture(Struct, frozen=True):
     lines: list[Line]
 
 
-def draw(stage: Stage) -> Picture:
+def draw(stage: GraphStage) -> Picture:
     boxes = _place(stage)
     middle = _MARGIN + 2 * _ACROSS - 40
     lanes = [("Delivery", 0, middle - 12), *([("Capability", middle, WIDTH + 68)] * ("capability" in stage.lanes))]
@@ -56,7 +56,7 @@ def fit(text: str, columns: int) -> str:
     return text
 
 
-def _place(stage: Stage) -> dict[str, Box]:
+def _place(stage: GraphStage) -> dict[str, Box]:
     """A result stands beside its issue, and a gap as near as it can to what revealed it."""
     cells = {far.id: (0, row) for row, far in enumerate(stage.elsewhere)}
     nodes = [node for lane in stage.lanes.values() for node in lane]

@@ -33,7 +33,8 @@ class Memo:
                 del self._entries[next(iter(self._entries))]
             outdated = entry.version != version or time.monotonic() - entry.made_at > _LASTS
             if entry.making is None or (entry.making.done() and outdated):
-                entry.last, entry.making = entry.making, _in_background(make)
+                entry.last = entry.making
+                entry.making = _in_background(make)
                 entry.version = version
                 entry.made_at = time.monotonic()
             making = entry.making

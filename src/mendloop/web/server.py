@@ -26,7 +26,7 @@ class Server:
         self._store = store
         self._advance = advance
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._errands: list[threading.Thread] = []
+        self._threads: list[threading.Thread] = []
         self._socket = _listen(host, port)
         self.access = Access(store.home, names)
         # An address rather than `localhost`, whose other address (IPv4 or IPv6) someone else could listen on.
@@ -53,22 +53,22 @@ class Server:
 
     def finish(self) -> None:
         """Wait for the cases under way, which the caller has told to stop."""
-        for errand in self._errands:
-            errand.join()
+        for thread in self._threads:
+            thread.join()
 
     def _go_on(self, case: Case) -> None:
         turn = self._turns[case.id]
 
         def run() -> None:
-            with turn:  # Our own earlier errand must not pass for "someone else is working on it".
+            with turn:  # Our own earlier thread must not pass for "someone else is working on it".
                 try:
                     self._advance(cases.load(self._store, case.id))
                 finally:
                     self._store.close()
 
-        errand = threading.Thread(target=run, daemon=True)
-        errand.start()
-        self._errands.append(errand)
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        self._threads.append(thread)
 
 
 def _listen(host: str, port: int) -> socket.socket:

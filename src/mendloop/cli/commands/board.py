@@ -1,43 +1,44 @@
-from typing import TYPE_CHECKING, NoReturn
+"""`board`, and `demo`, which can end on one."""
+
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import NoReturn
+from urllib.parse import urlencode
 
 import click
+import msgspec
 
-from mendloop.cli.output import Command, chosen_format
-
-if TYPE_CHECKING:
-    from mendloop.kernel.store import Store
+from mendloop.cases.model import Case
+from mendloop.cli import background, following
+from mendloop.cli.output import Answer, Command, chosen_format
+from mendloop.cli.terminal import Terminal, showing_progress
+from mendloop.fix.demo import fixture
+from mendloop.kernel.errors import MendloopError
+from mendloop.kernel.home import Home
+from mendloop.kernel.locks import BusyError
+from mendloop.kernel.store import Store
+from mendloop.report import case as report
 
 
 @click.command(cls=Command)
 @click.option("--port", type=click.IntRange(0, 65535), default=8642, show_default=True, help="0 picks a free one.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--allow-host", "names", multiple=True, metavar="NAME", help="A name that it answers to. Repeatable.")
-def command(port: int, host: str, names: tuple[str, ...]) -> NoReturn:
+def board(port: int, host: str, names: tuple[str, ...]) -> NoReturn:
     """Serve the web board: what needs you, moves and is done.
 
     It shows nothing without the token that it prints. Prometheus gets a lasting one that reads only /metrics.
     """
-    from mendloop.kernel.store import Store
-
     if not host.strip():
         raise click.UsageError("--host is empty; give an address, such as 127.0.0.1.")
-    serve(Store.open(), host.strip(), port, names)
+    _serve(Store.open(), host.strip(), port, names)
 
 
-def serve(store: "Store", host: str, port: int, names: tuple[str, ...] = (), *, show: str | None = None) -> NoReturn:
+def _serve(store: Store, host: str, port: int, names: tuple[str, ...] = (), *, show: str | None = None) -> NoReturn:
     """With `show`, the link leads to that case, and a person at a terminal has it opened for them."""
-    import sys
-    import threading
-    from urllib.parse import urlencode
-
-    import msgspec
-
-    from mendloop.cases.model import Case
-    from mendloop.cli import background, following
-    from mendloop.cli.terminal import Terminal
-    from mendloop.kernel.errors import MendloopError
-    from mendloop.kernel.locks import BusyError
-    from mendloop.web.server import Server
+    from mendloop.web.server import Server  # `demo` seldom needs it.
 
     progress = Terminal(lambda line: click.echo(line, err=True))
 
@@ -72,3 +73,23 @@ def serve(store: "Store", host: str, port: int, names: tuple[str, ...] = (), *, 
     progress.ended.set()
     server.finish()
     raise click.exceptions.Exit(0)
+
+
+@click.command(cls=Command)
+@click.option("--board", "with_board", is_flag=True, help="Then open the board on the demo's case, until Ctrl-C.")
+def demo(with_board: bool) -> Answer:
+    """See a false claim caught and a real fix proven. Needs no key."""
+    with tempfile.TemporaryDirectory(prefix="mendloop-demo-", ignore_cleanup_errors=True) as scratch:
+        store = Store(Home(Path(scratch, "state")))
+        with showing_progress() as progress:
+            progress.say(
+                "The engine is real. The agent is a scripted stand-in, which claims success on both of its tries."
+            )
+            progress.say(f"The issue: {fixture.ISSUE.splitlines()[0]}\n")
+            case = fixture.run(store, Path(scratch), progress)
+        if with_board:
+            _serve(store, "127.0.0.1", 0, show=case.id)
+        shown = report.view(store, case)
+        shown.next = "mendloop doctor"
+        store.close()
+    return Answer(shown, report.as_text(shown), 0 if case.stage == "delivered" else 1)

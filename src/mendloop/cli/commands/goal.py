@@ -37,6 +37,9 @@ def show(goal_id: str | None, project: str | None) -> Answer:
 @click.option("--status", type=click.Choice(["active", "paused", "done"]), help="Only an active goal's todos run.")
 @click.option("--next-action", help="What should happen next.")
 @click.option("--repo", metavar="OWNER/NAME", help="The repository that a bare `#123` means.")
+@click.option("--explore-graph/--no-explore-graph", default=None, help="Keep the progress graph.")
+@click.option("--explore-harness/--no-explore-harness", default=None, help="Propose todos from it.")
+@click.option("--stage-capacity", type=click.IntRange(10, 20), help="The most nodes in a stage of the graph.")
 def update(goal_id: str | None, project: str | None, **options: Any) -> Answer:
     """Change a goal, creating it if need be."""
     fields = {name: value for name, value in options.items() if value is not None}

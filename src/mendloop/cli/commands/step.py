@@ -1,34 +1,45 @@
+"""The commands of a host agent that fixes an issue itself."""
+
+from collections.abc import Callable
 from typing import Any
 
 import click
+import msgspec
 
-from mendloop.cli import flags
-from mendloop.cli.hosting import agent_id, directed, unless_placeholder
+from mendloop.cli import background, flags
+from mendloop.cli.goal_support import goal_options
 from mendloop.cli.output import Answer, Command
+from mendloop.cli.terminal import showing_progress
+from mendloop.fix.results import FixResult, Reply
+from mendloop.host import driver
+from mendloop.host.directions import Directions, as_text
+from mendloop.kernel.inputs import read_json
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.store import Store
+
+agent_id = click.option("--agent-id", "agent", default="host", metavar="ID", help="Which host agent you are.")
 
 
 @click.group()
-def command() -> None:
+def step() -> None:
     """Fix an issue as the agent yourself: start, edit, submit. Each answer ends with the next command."""
 
 
-@command.command(cls=Command)
+@step.command(cls=Command)
 @click.argument("issue")
 @flags.repo_path
 @click.option("--goal-id", metavar="GOAL", help="The goal that it belongs to. By default, its repository's.")
 @agent_id
 def start(issue: str, repo_path: str | None, goal_id: str | None, agent: str) -> Answer:
     """Open a case, or pick one up, and get its work tree and brief."""
-    from mendloop.host import driver
-
     return directed(lambda store, progress: driver.start(store, issue, agent, progress, repo_path, goal_id))
 
 
-@command.command(cls=Command)
+@step.command(cls=Command)
 @click.argument("case")
 @click.option("--turn", type=int, required=True, help="The turn that you were given.")
-@click.option("--title", callback=unless_placeholder, help="A short imperative title.")
-@click.option("--summary", callback=unless_placeholder, help="What you changed, and why that way.")
+@click.option("--title", callback=flags.unless_placeholder, help="A short imperative title.")
+@click.option("--summary", callback=flags.unless_placeholder, help="What you changed, and why that way.")
 @click.option("--motivation", help="What was wrong, and its root cause.")
 @click.option("--reproduction", help="How a reviewer can see the fault.")
 @click.option("--risks", help="What could go wrong.")
@@ -50,33 +61,43 @@ def start(issue: str, repo_path: str | None, goal_id: str | None, agent: str) ->
 @agent_id
 def submit(case: str, turn: int, result_json: str | None, agent: str, **parts: Any) -> Answer:
     """Hand your change back. mendloop proves it and, if granted, publishes it."""
-    import msgspec
-
-    from mendloop.fix.results import FixResult, Reply
-    from mendloop.host import driver
-    from mendloop.kernel.inputs import read_json
-
     parts["replies"] = tuple(Reply(*reply) for reply in parts["replies"]) or None
     given = read_json(result_json, FixResult, "--result-json") if result_json else FixResult()
     result = msgspec.structs.replace(given, **{name: value for name, value in parts.items() if value is not None})
     return directed(lambda store, progress: driver.submit(store, case, turn, result, agent, progress))
 
 
-@command.command("next", cls=Command)
+@step.command("next", cls=Command)
 @click.argument("case", required=False)
 @agent_id
 def next_step(case: str | None, agent: str) -> Answer:
     """Look at the forge, and get your next turn if one is due."""
-    from mendloop.host import driver
-
     return directed(lambda store, progress: driver.next_step(store, case, agent, progress))
 
 
-@command.command(cls=Command)
+@step.command(cls=Command)
 @click.argument("case")
 @agent_id
 def release(case: str, agent: str) -> Answer:
     """Leave a case to `mendloop run`."""
-    from mendloop.host import driver
-
     return directed(lambda store, _: driver.release(store, case, agent))
+
+
+@click.command(cls=Command)
+@click.option("--goal-text", required=True, metavar="TEXT", help='The objective, such as "Fix ISSUE_URL".')
+@click.option(
+    "--guided", is_flag=True, expose_value=False, help="Each answer names the next command, with or without it."
+)
+@goal_options
+@agent_id
+def start_goal(goal_text: str, goal_id: str | None, project: str | None, agent: str) -> Answer:
+    """Record a goal from a sentence, and get the first step."""
+    return directed(lambda store, _: driver.start_goal(store, goal_text, goal_id, project, agent))
+
+
+def directed(act: Callable[[Store, Progress], Directions]) -> Answer:
+    store = Store.open()
+    with showing_progress() as progress:
+        directions = act(store, progress)
+        background.run_all(store, progress)
+    return Answer(directions, as_text(directions), 3 if directions.gate else 0)

@@ -66,7 +66,8 @@ def list_todos(goal_id: str | None, project: str | None, finished: bool, limit: 
     found = todos.listing(store, goal, finished=finished, limit=limit + 1)
     shown = [_abridged(todo) for todo in found[:limit]]
     lines = [_line(todo, with_goal=goal is None) for todo in shown]
-    lines += ["There are more; raise `--limit` to see them."] * (len(found) > limit)
+    if len(found) > limit:
+        lines.append("There are more; raise `--limit` to see them.")
     return Answer({"todos": shown, "more": len(found) > limit}, "\n".join(lines) or "There is no such todo.")
 
 

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 from mendloop.cases.model import Case, Options
-from mendloop.fix import driving, open_case
+from mendloop.fix import open_case
+from mendloop.fix.advance import advance
 from mendloop.git.repo import Repo
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.store import Store
@@ -47,7 +48,7 @@ def run(store: Store, folder: Path, progress: Progress) -> Case:
     )
     # Only code that ships with mendloop runs here, so it may run where no sandbox works.
     case = open_case.begin(store, str(issue), options, allow=["unsandboxed"])
-    return driving.advance(store, case.id, progress)
+    return advance(store, case.id, progress)
 
 
 def _create(project: Path) -> None:

@@ -13,8 +13,8 @@ from msgspec import Raw, Struct
 from mendloop.forges.github import auth
 from mendloop.forges.http import MAX_PAGES, Answer, Api, Query, throttled
 from mendloop.forges.model import RepoRef
-from mendloop.kernel import secrets
 from mendloop.kernel.errors import ForbiddenError, NotFoundError, RefusedError, ThrottledError, UnavailableError
+from mendloop.kernel.words import one_line
 
 T = TypeVar("T")
 
@@ -172,7 +172,7 @@ class GitHubApi(Api):
 
     def failure(self, problems: list[Problem]) -> Exception:
         kinds = {problem.type for problem in problems}
-        said = secrets.redact(" ".join(problems[0].message.split()))[:300]
+        said = one_line(problems[0].message, 300)
         if kinds == {"NOT_FOUND"}:
             return NotFoundError(f"GitHub found nothing ({said}); check that {self.token_name} may see it.", 404)
         if kinds <= {"FORBIDDEN", "INSUFFICIENT_SCOPES"}:

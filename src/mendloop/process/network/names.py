@@ -13,7 +13,9 @@ from mendloop.process.network.rule import Reach
 
 _MADE_UP = ipaddress.IPv4Network("127.77.0.0/16")
 _HEADER = struct.Struct("!6H")
-_IPV4, _IPV6 = 1, 28  # the types of question
+# the types of question
+_IPV4 = 1
+_IPV6 = 28
 _ANSWERED = 0x8180
 _NO_SUCH_NAME = 0x8183
 _MOST_ALIASES = 100  # an advert blocker lists many thousands

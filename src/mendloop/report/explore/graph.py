@@ -13,8 +13,7 @@ from mendloop.kernel.home import digest
 from mendloop.kernel.scan import scan
 from mendloop.kernel.store import Store
 from mendloop.kernel.todos import Todo
-from mendloop.report import switches
-from mendloop.report.explore.model import LANES, Edge, Elsewhere, Finding, Graph, Node, Stage
+from mendloop.report.explore.model import LANES, Edge, Elsewhere, Graph, GraphStage, Node, Observed
 from mendloop.report.outcomes import Outcome, outcomes
 
 _TITLE_BYTES = 120
@@ -36,7 +35,7 @@ class _Sketch:
         self.goal = goal
         self.pieces: list[_Piece] = []
         self.edges: dict[str, Edge] = {}
-        self.findings: list[Finding] = []
+        self.findings: list[Observed] = []
         self.named: dict[str, str] = {}
         """The node of each todo's id and each `owner/repo#N`."""
 
@@ -71,11 +70,11 @@ class _Sketch:
         self.link(first, "led to", last)
         self.pieces.append(_Piece(card.created_at, nodes, 2))
         if card.reproduction != "unknown":
-            self.findings.append(Finding(f"{first}_reproduction", first, "reproduction", card.reproduction))
+            self.findings.append(Observed(f"{first}_reproduction", first, "reproduction", card.reproduction))
         if card.validation not in ("unknown", "not_run"):
-            self.findings.append(Finding(f"{first}_validation", first, "validation", card.validation))
+            self.findings.append(Observed(f"{first}_validation", first, "validation", card.validation))
         if card.result:
-            self.findings.append(Finding(f"{last}_outcome", last, "outcome", card.result))
+            self.findings.append(Observed(f"{last}_outcome", last, "outcome", card.result))
 
     def add_todos(self) -> None:
         """Capability gaps, todos that wait for a merge, and both sides of a supersession."""
@@ -92,7 +91,7 @@ class _Sketch:
             self.named[todo.id] = node.id
             self.pieces.append(_Piece(at, [node], 1))
             if todo.gap:
-                self.findings.append(Finding(f"{node.id}_gap", node.id, "gap", node.status))
+                self.findings.append(Observed(f"{node.id}_gap", node.id, "gap", node.status))
         goal = goals.find(self.store, self.goal)
         for _, todo in timed:
             self._link_todo(todo, goal.repo if goal and not goal.other_repos else None)
@@ -130,7 +129,7 @@ def graph(store: Store, goal: str) -> Graph:
     sketch = _Sketch(store, goals.name(goal))
     sketch.add_cards()
     sketch.add_todos()
-    groups = list(_cut(sketch.pieces, switches.get(store, goal).stage_capacity))
+    groups = list(_cut(sketch.pieces, goals.or_default(store, goal).stage_capacity))
     nodes = [node for group in groups for node in group]
     edges = list(sketch.edges.values())
     return Graph(
@@ -147,7 +146,7 @@ def mark(store: Store, goal: str) -> str:
     """Cheap, and different whenever the graph may be."""
     sql = "SELECT COUNT(*), MAX(updated_at) FROM records WHERE kind = ? AND goal = ?"
     said = store.rows(sql, DISCOVERIES.kind, goal)
-    return _digest(store.value("SELECT MAX(id) FROM events"), said, switches.get(store, goal))
+    return _digest(store.value("SELECT MAX(id) FROM events"), said)
 
 
 def _issue(node_id: str, card: Outcome) -> Node:
@@ -218,7 +217,7 @@ def _cut(pieces: list[_Piece], capacity: int) -> Iterator[list[Node]]:
         yield nodes
 
 
-def _stages(groups: list[list[Node]], edges: list[Edge]) -> list[Stage]:
+def _stages(groups: list[list[Node]], edges: list[Edge]) -> list[GraphStage]:
     places = {node.id: Elsewhere(node.id, node.ref, n) for n, group in enumerate(groups, 1) for node in group}
     drawn: list[list[Edge]] = [[] for _ in groups]
     for edge in edges:  # in the later stage of its two, so that new work leaves old pictures as they are
@@ -228,7 +227,7 @@ def _stages(groups: list[list[Node]], edges: list[Edge]) -> list[Stage]:
         lanes = {lane: nodes for lane in LANES if (nodes := [node for node in group if node.lane == lane])}
         ends = dict.fromkeys(end for edge in own for end in (edge.source, edge.target))
         far = [places[end] for end in ends if places[end].stage != number]
-        stages.append(Stage(number=number, lanes=lanes, edges=own, elsewhere=far, digest=_digest(lanes, own, far)))
+        stages.append(GraphStage(number=number, lanes=lanes, edges=own, elsewhere=far, digest=_digest(lanes, own, far)))
     return stages
 
 

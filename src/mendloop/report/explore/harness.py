@@ -3,7 +3,6 @@
 from mendloop.kernel import goals, todos
 from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
-from mendloop.report import switches
 from mendloop.report.explore.model import Node
 
 MOST_OPEN = 5
@@ -19,9 +18,9 @@ _MARKS = Records("explore_proposed", str)
 
 
 def propose(store: Store) -> None:
-    """The chore, for the active goals that have switched it on."""
+    """The background job, for the active goals that have switched it on."""
     for goal in goals.listing(store):
-        if goal.status != "active" or not switches.get(store, goal.id).explore_harness:
+        if goal.status != "active" or not goal.explore_harness:
             continue
         from mendloop.report.explore.graph import graph, mark
 

@@ -2,13 +2,13 @@
 
 import re
 
-from mendloop.report.explore.model import Node, Stage
+from mendloop.report.explore.model import GraphStage, Node
 
 # Mermaid reads Markdown, HTML, icons and formulas inside a quoted label, and even the statement `direction TB`.
 _SYNTAX = r"[^\w ,/()'?-]|_|(?<=direction) "
 
 
-def mermaid(stage: Stage) -> str:
+def mermaid(stage: GraphStage) -> str:
     lines = ["flowchart LR"]
     for lane, nodes in stage.lanes.items():
         lines += [f'  subgraph {lane}["{lane.capitalize()}"]', *(f"    {_node(node)}" for node in nodes), "  end"]

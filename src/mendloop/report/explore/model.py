@@ -30,7 +30,7 @@ class Edge(Struct, frozen=True, gc=False):
     relation: str
 
 
-class Finding(Struct, frozen=True, gc=False):
+class Observed(Struct, frozen=True, gc=False):
     id: str
     node: str
     kind: Literal["reproduction", "validation", "outcome", "gap"]
@@ -45,7 +45,7 @@ class Elsewhere(Struct, frozen=True, gc=False):
     stage: int
 
 
-class Stage(Struct, frozen=True, kw_only=True):
+class GraphStage(Struct, frozen=True, kw_only=True):
     number: int
     """From 1. New work joins the last stage."""
     lanes: dict[Lane, list[Node]]
@@ -63,7 +63,7 @@ class Graph(Struct, frozen=True, kw_only=True):
     goal: str
     nodes: list[Node]
     edges: list[Edge]
-    findings: list[Finding]
-    stages: list[Stage]
+    findings: list[Observed]
+    stages: list[GraphStage]
     digest: str
     """Of the nodes, edges and findings."""

@@ -10,14 +10,13 @@ from mendloop.kernel import clock, goals, secrets, todos, words
 from mendloop.kernel.errors import MendloopError, PersonNeededError, StoreError
 from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
-from mendloop.report import switches
 from mendloop.report.explore.model import Graph
-from mendloop.report.explore.sinks import Sink, SinksFor
+from mendloop.report.explore.publishers import Publisher, PublishersFor
 
 _RETRY_SECONDS = 600
 
 
-class Synced(Struct, kw_only=True):
+class Publication(Struct, kw_only=True):
     name: str
     status: Literal["unchanged", "written", "suppressed", "failed", "needs_person"] = "unchanged"
     written: list[str] = []
@@ -31,7 +30,7 @@ class Refreshed(Struct, kw_only=True):
     changed: bool = False
     digest: str | None = None
     stages: int = 0
-    sinks: list[Synced] = []
+    sinks: list[Publication] = []
     sinks_current: bool = False
     """Only then may anyone say that the outside shows the present state."""
     todo: str | None = None
@@ -49,18 +48,18 @@ _STATES = Records("explore_state", _State)
 _WRITTEN = Records("explore_written", dict[str, str])
 
 
-def refresh(store: Store, goal: str, sinks_for: SinksFor, *, suppress: bool = False) -> Refreshed:
+def refresh(store: Store, goal: str, publishers_for: PublishersFor, *, suppress: bool = False) -> Refreshed:
     goal = goals.name(goal)
-    if not switches.get(store, goal).explore_graph:
+    if not goals.or_default(store, goal).explore_graph:
         _settle(store, goal, _State(), behind=False)
         return Refreshed(goal=goal, enabled=False)
     from mendloop.report.explore.graph import graph
 
-    sinks = sinks_for(store, goal)
+    sinks = publishers_for(store, goal)
     mark = _mark(store, goal, sinks)
     drawn = graph(store, goal)
-    synced = [_sync(store, drawn, sink, suppress) for sink in sinks]
-    behind = any(sink.pending for sink in synced)
+    synced = [_sync(store, drawn, publisher, suppress) for publisher in sinks]
+    behind = any(publisher.pending for publisher in synced)
     before, todo = _settle(store, goal, _State(drawn.digest, mark), behind)
     return Refreshed(
         goal=goal,
@@ -74,32 +73,32 @@ def refresh(store: Store, goal: str, sinks_for: SinksFor, *, suppress: bool = Fa
     )
 
 
-def refresh_all(store: Store, sinks_for: SinksFor) -> None:
-    """The chore. A sink that is behind has its todo, and is tried again after a while."""
+def refresh_all(store: Store, publishers_for: PublishersFor) -> None:
+    """The background job. A publisher that is behind has its todo, and is tried again after a while."""
     for goal in goals.listing(store):
-        if goal.status == "paused" or not switches.get(store, goal.id).explore_graph:
+        if goal.status == "paused" or not goal.explore_graph:
             continue
         state = _STATES.get(store, goal.id) or _State()
         if state.todo:
             due = clock.is_over(state.at + _RETRY_SECONDS, _RETRY_SECONDS)
         else:
-            due = state.mark != _mark(store, goal.id, sinks_for(store, goal.id))
+            due = state.mark != _mark(store, goal.id, publishers_for(store, goal.id))
         if due:
-            refresh(store, goal.id, sinks_for)
+            refresh(store, goal.id, publishers_for)
 
 
-def _mark(store: Store, goal: str, sinks: Sequence[Sink]) -> str:
+def _mark(store: Store, goal: str, sinks: Sequence[Publisher]) -> str:
     from mendloop.report.explore.graph import mark
 
-    return " ".join([mark(store, goal), *(sink.name for sink in sinks)])
+    return " ".join([mark(store, goal), *(publisher.name for publisher in sinks)])
 
 
-def _sync(store: Store, drawn: Graph, sink: Sink, suppress: bool) -> Synced:
-    key = f"{drawn.goal} {sink.name}"
-    wanted = sink.digests(drawn)
+def _sync(store: Store, drawn: Graph, publisher: Publisher, suppress: bool) -> Publication:
+    key = f"{drawn.goal} {publisher.name}"
+    wanted = publisher.digests(drawn)
     there = _WRITTEN.get(store, key) or {}
-    result = Synced(
-        name=sink.name, pending=[part for part in {**wanted, **there} if wanted.get(part) != there.get(part)]
+    result = Publication(
+        name=publisher.name, pending=[part for part in {**wanted, **there} if wanted.get(part) != there.get(part)]
     )
     if result.pending:
         result.status = "suppressed" if suppress else "written"
@@ -109,7 +108,7 @@ def _sync(store: Store, drawn: Graph, sink: Sink, suppress: bool) -> Synced:
         there[part] = "unknown"
         _WRITTEN.put(store, key, there, drawn.goal)
         try:
-            sink.write(drawn, part)
+            publisher.write(drawn, part)
         except StoreError:
             raise
         except MendloopError as error:
@@ -127,7 +126,7 @@ def _sync(store: Store, drawn: Graph, sink: Sink, suppress: bool) -> Synced:
 
 
 def _settle(store: Store, goal: str, now: _State, behind: bool) -> tuple[str | None, str | None]:
-    """Keep exactly one todo while a sink is behind. Returns the digest before, and that todo."""
+    """Keep exactly one todo while a publisher is behind. Returns the digest before, and that todo."""
     with store.transaction():
         before = _STATES.get(store, goal) or _State()
         todo = None

@@ -74,7 +74,7 @@ class Period(Struct, frozen=True):
         return Period([book for book in self.books if book.repo == repo], self.since, self.until)
 
 
-class Shelf(dict[tuple[str, str], Book]):
+class Books(dict[tuple[str, str], Book]):
     def book(self, goal: str, subject: str) -> Book:
         """A subject that names no repository, such as a todo, has a book with no repository."""
         key = goal, subject.rpartition("#")[0].lower()

@@ -13,7 +13,7 @@ from mendloop.kernel import files
 from mendloop.kernel.home import digest
 from mendloop.kernel.store import Store
 from mendloop.report.metrics import story
-from mendloop.report.metrics.book import Book, Shelf
+from mendloop.report.metrics.book import Book, Books
 from mendloop.report.metrics.model import Output
 from mendloop.report.metrics.story import Story
 
@@ -34,16 +34,16 @@ class _Book(Struct):
     outputs: list[Output]
 
 
-def save(store: Store, shelf: Shelf, stories: dict[str, Story], read_to: int) -> None:
+def save(store: Store, every: Books, stories: dict[str, Story], read_to: int) -> None:
     def parts() -> Iterator[object]:
-        yield _Head(read_to, _mark(store, read_to), len(shelf), len(told))
-        for key, book in shelf.items():
+        yield _Head(read_to, _mark(store, read_to), len(every), len(told))
+        for key, book in every.items():
             moments, amounts = ({name: s.tobytes() for name, s in of.items()} for of in (book.moments, book.amounts))
             yield _Book(key, moments, amounts, book.outputs)
         yield from (told[start : start + _STORIES] for start in range(0, len(told), _STORIES))
 
     told = list(stories.values())
-    places = {book: n for n, book in enumerate(shelf.values())}
+    places = {book: n for n, book in enumerate(every.values())}
     content = bytearray()
     for part in map(msgpack.Encoder(enc_hook=places.__getitem__).encode, parts()):
         content += len(part).to_bytes(4) + part
@@ -52,14 +52,14 @@ def save(store: Store, shelf: Shelf, stories: dict[str, Story], read_to: int) ->
         files.write_whole(store.home.path("cache", "metrics"), content)  # type: ignore[arg-type]
 
 
-def load(store: Store) -> tuple[Shelf, dict[str, Story], int]:
+def load(store: Store) -> tuple[Books, dict[str, Story], int]:
     """Nothing, unless it is whole, and was made from this very log by these very rules."""
     with suppress(OSError, LookupError, ValueError), store.home.path("cache", "metrics").open("rb") as file:
         head = msgpack.decode(_part(file), type=_Head)
         if head.mark == _mark(store, head.read_to):
             books = [_book(msgpack.decode(_part(file), type=_Book)) for _ in range(head.books)]
-            return Shelf({(b.goal, b.repo): b for b in books}), _stories(file, books, head.stories), head.read_to
-    return Shelf(), {}, 0
+            return Books({(b.goal, b.repo): b for b in books}), _stories(file, books, head.stories), head.read_to
+    return Books(), {}, 0
 
 
 def _part(file: BinaryIO) -> bytes:

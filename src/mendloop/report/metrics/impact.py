@@ -30,7 +30,7 @@ class Overrides(Struct, frozen=True, kw_only=True):
     totals: Mapping[str, float] = {}
 
 
-class Scope:
+class Selection:
     """The books of a goal or a repository. Use it while reading the ledger."""
 
     def __init__(
@@ -43,8 +43,8 @@ class Scope:
         seen = {name: kept.snapshot for name in DUE.all(store) if (kept := snapshots.latest(store, name))}
         self._looked_at = set(seen)
         self._said = ReportedBooks(store, read, self.goal, seen | ({str(self.repo): current} if current else {}))
-        shelves = (*read.shelf.values(), *self._said.shelf.values())
-        self.books = [book for book in shelves if self._holds(book.goal, book.repo)]
+        every = (*read.books.values(), *self._said.books.values())
+        self.books = [book for book in every if self._holds(book.goal, book.repo)]
         self.repos = sorted({book.repo for book in self.books if book.repo})
 
     def period(self, since: float | None, until: float | None) -> Period:
@@ -89,7 +89,7 @@ def impact(
     overrides: Overrides = Overrides(),  # noqa: B008
 ) -> Impact:
     with ledger.reading(store) as read:
-        scope = Scope(store, read, goal, repo, overrides.current)
+        scope = Selection(store, read, goal, repo, overrides.current)
         period = scope.period(since, until if until is not None and until <= time.time() else None)
         spans = [stock.span(store, r, period, overrides.baseline, overrides.current) for r in scope.on_forges(period)]
         url = spans[0].current.source_url if len(spans) == 1 and spans[0].current else None
@@ -114,7 +114,7 @@ def monthly(store: Store, *, goal: str | None = None, repo: str | None = None, m
     starts = [datetime(n // 12, n % 12 + 1, 1, tzinfo=UTC) for n in range(this - months + 1, this + 2)]
     found = []
     with ledger.reading(store) as read:
-        scope = Scope(store, read, goal, repo)
+        scope = Selection(store, read, goal, repo)
         for start, end in pairwise(starts):
             period = scope.period(start.timestamp(), end.timestamp())
             if period.last_news() is not None:

@@ -10,7 +10,7 @@ import msgspec
 from mendloop.kernel.errors import StoreError
 from mendloop.kernel.store import Store
 from mendloop.report.metrics import checkpoint
-from mendloop.report.metrics.story import READERS, Data, Story
+from mendloop.report.metrics.story import READERS, Story
 
 _PAGE = 1000
 WORTH_KEEPING = 200_000  # fewer events than this are read again about as quickly as they are kept
@@ -20,7 +20,7 @@ class Ledger:
     """`stories` are by subject, in lower case."""
 
     def __init__(self, store: Store) -> None:
-        self.shelf, self.stories, self.read_to = checkpoint.load(store)
+        self.books, self.stories, self.read_to = checkpoint.load(store)
         self._kept_to = self.read_to
 
     def catch_up(self, store: Store) -> None:
@@ -31,24 +31,22 @@ class Ledger:
         # `kind || ''` keeps the index out of it: one pass in order is quicker than a look-up for each row.
         sql = f"""SELECT goal, subject, kind, at, data FROM events
                   WHERE id > ? AND id <= ? AND kind || '' IN ('{"', '".join(READERS)}') ORDER BY id"""
-        decode = msgspec.json.Decoder(list[Data]).decode
         for start in range(self.read_to, last, _PAGE):
-            rows = store.rows(sql, start, min(start + _PAGE, last))
-            facts = decode(f"[{','.join([row[-1] for row in rows])}]")
-            for (goal, subject, kind, at, _), data in zip(rows, facts, strict=True):
+            for goal, subject, kind, at, data in store.rows(sql, start, min(start + _PAGE, last)):
                 story = self.stories.get(subject)
                 if story is None or story.book.goal != goal:
                     story = self._story(goal, subject)
-                READERS[kind](story, at, data)
+                decode, add = READERS[kind]
+                add(story, at, decode(data))
         self.read_to = last
-        for book in self.shelf.values():
+        for book in self.books.values():
             book.sort()
         if last - self._kept_to >= WORTH_KEEPING:
-            checkpoint.save(store, self.shelf, self.stories, last)
+            checkpoint.save(store, self.books, self.stories, last)
             self._kept_to = last
 
     def _story(self, goal: str, subject: str) -> Story:
-        book = self.shelf.book(goal, subject)
+        book = self.books.book(goal, subject)
         story = self.stories.setdefault(subject.lower(), Story(subject, book))
         story.book = book
         return story

@@ -12,6 +12,7 @@ from mendloop.report.metrics.model import Row, Unit
 REASONS = {
     "no_sample": "Nothing in this period to measure it on.",
     "no_own_case": "mendloop has run no case here itself.",
+    "no_relay_round": "No relay has run here.",
     "no_recall": "Memory has not been read here.",
     "no_gap_found": "No capability gap has been recorded.",
     "no_priced_turn": "The agent has reported no cost.",
@@ -48,6 +49,8 @@ GROUPS: dict[str, list[Measure]] = {
                 needs="issue_seen"),
         Measure("agent_useful_public_comments", "Issues answered by a comment", "count", "commented"),
         Measure("agent_triage_outcomes", "Issues only triaged", "count", "triaged"),
+        Measure("relay_accepted", "Commits accepted in the relay", "count", "relay_pass", needs="relay_round"),
+        Measure("relay_delivered", "Relay work handed to the owner", "count", "relay_deployed", needs="relay_round"),
         Measure("delivery_issue_to_pr_rate", "Selected issues that got a pull request", "ratio", "reached_pull",
                 "selected"),
         Measure("delivery_pr_merge_rate", "Opened pull requests that were merged", "ratio", "reached_merge", "pulls"),
@@ -127,44 +130,44 @@ GROUPS: dict[str, list[Measure]] = {
 # fmt: on
 
 
-class Reading(Struct, frozen=True):
+class Measured(Struct, frozen=True):
     value: float | None = None
     numerator: float | None = None
     denominator: float | None = None
     missing: str | None = None
 
 
-def read(measure: Measure, period: Period, given: Mapping[str, float]) -> Reading:
+def read(measure: Measure, period: Period, given: Mapping[str, float]) -> Measured:
     """`given` holds totals that stand in for series."""
     if measure.unit == "seconds":
         values = sorted(period.values(measure.top))
         middle = len(values) // 2
         return (
-            Reading((values[middle] + values[~middle]) / 2, None, len(values))
+            Measured((values[middle] + values[~middle]) / 2, None, len(values))
             if values
-            else Reading(missing="no_sample")
+            else Measured(missing="no_sample")
         )
     names = (measure.top, measure.bottom) if measure.bottom else (measure.top,)
     if measure.needs and not period.ever(measure.needs) and not all(name in given for name in names):
-        return Reading(
+        return Measured(
             missing="no_history" if period.until < inf and measure.top.startswith("now_") else f"no_{measure.needs}"
         )
     top, *bottom = (given[name] if name in given else period.total(name) for name in names)
     if measure.top == "cost" and not period.count("priced_turn"):
-        return Reading(missing="no_priced_turn")
+        return Measured(missing="no_priced_turn")
     if not bottom:
-        return Reading(top)
+        return Measured(top)
     if not bottom[0]:
-        return Reading(missing="no_sample")
+        return Measured(missing="no_sample")
     if measure.unit == "ratio" and top > bottom[0]:
-        return Reading(missing="inconsistent")
-    return Reading(top if measure.unit == "count" else top / bottom[0], top, bottom[0])
+        return Measured(missing="inconsistent")
+    return Measured(top if measure.unit == "count" else top / bottom[0], top, bottom[0])
 
 
 def row(
     group: str,
     measure: Measure,
-    now: Reading,
+    now: Measured,
     baseline: float | None,
     source: str,
     url: str | None,

@@ -7,7 +7,7 @@ from mendloop.cases.model import Case
 from mendloop.cases.reported import Reported, ReportedPull
 from mendloop.kernel.store import Store
 from mendloop.report import outcomes
-from mendloop.report.metrics.book import Book, Shelf
+from mendloop.report.metrics.book import Book, Books
 from mendloop.report.metrics.ledger import Ledger
 from mendloop.report.metrics.model import Output
 from mendloop.report.metrics.snapshots import Snapshot
@@ -17,7 +17,7 @@ class ReportedBooks:
     """What mendloop saw itself outranks whatever was said of an issue or a pull request."""
 
     def __init__(self, store: Store, ledger: Ledger, goal: str | None, snapshots: Mapping[str, Snapshot]) -> None:
-        self.shelf = Shelf()
+        self.books = Books()
         self.open_pulls: list[tuple[Book, int, str]] = []
         """The book, number and state of checks of each."""
         self.merged_for: dict[str, Book] = {}
@@ -29,18 +29,18 @@ class ReportedBooks:
         }
         for subject, story in ledger.stories.items():
             if story.issue_left_open:
-                self.merged_for[subject] = self.shelf.book(story.book.goal, subject)
+                self.merged_for[subject] = self.books.book(story.book.goal, subject)
         self._add_reports(store, ledger, goal)
         for repo, snapshot in snapshots.items():
             self._add_closures(repo, snapshot)
-        for book in self.shelf.values():
+        for book in self.books.values():
             book.sort()
 
     def _add_reports(self, store: Store, ledger: Ledger, goal: str | None) -> None:
         reports = cases.all_reported(store, goal)
         if not reports:
             return
-        ours = {output.url.lower() for book in ledger.shelf.values() for output in book.outputs}
+        ours = {output.url.lower() for book in ledger.books.values() for output in book.outputs}
         for case, said in reports:
             assert case.repo, "only a case on a forge can be reported on"
             if case.driver != "caller":  # Its own events tell of the issue.
@@ -52,7 +52,7 @@ class ReportedBooks:
                 self._add_issue(case, said.selected_at, said.updated_at, pulls)
 
     def _add_issue(self, case: Case, selected_at: float, updated_at: float, pulls: list[ReportedPull]) -> None:
-        book = self.shelf.book(case.goal, case.id)
+        book = self.books.book(case.goal, case.id)
         book.moments["selected"].append(selected_at)
         if pulls:
             first_pull_at = min(pull.opened_at or pull.created_at for pull in pulls)
@@ -63,7 +63,7 @@ class ReportedBooks:
             book.moments["ended"].append(updated_at)
 
     def _add_pull(self, store: Store, case: Case, said: Reported, pull: ReportedPull, url: str) -> None:
-        book = self.shelf.book(case.goal, case.id)
+        book = self.books.book(case.goal, case.id)
         opened_at = pull.opened_at or pull.created_at
         state, checks, ended_at = self._latest_state(f"{book.repo}#pull_{pull.number}", pull)
         book.outputs.append(Output(url, case.id.lower(), opened_at, state))

@@ -8,7 +8,7 @@ from mendloop.kernel.errors import UsageError
 from mendloop.kernel.store import Store
 from mendloop.report.metrics import snapshots
 from mendloop.report.metrics.book import Period
-from mendloop.report.metrics.measures import Measure, Reading, row
+from mendloop.report.metrics.measures import Measure, Measured, row
 from mendloop.report.metrics.model import Row
 from mendloop.report.metrics.snapshots import DAY, Flow, Kept, Snapshot
 
@@ -95,7 +95,7 @@ def rows(spans: list[Span], period: Period, source: str, url: str | None) -> lis
     found = []
     for measure in (*_STOCK, *_FLOW, *_SHARES):
         lacking = next(((code, span.repo) for span in spans if (code := _lacks(span, measure))), None)
-        now, baseline = (Reading(missing=lacking[0]), None) if lacking else _read(measure, spans, period)
+        now, baseline = (Measured(missing=lacking[0]), None) if lacking else _read(measure, spans, period)
         found.append(row("Repository", measure, now, baseline, source, url, at, lacking[1] if lacking else ""))
     return found
 
@@ -110,14 +110,14 @@ def _lacks(span: Span, measure: Measure) -> str | None:
     return "no_flow" if getattr(span.flow, measure.bottom or measure.top, None) is None else None
 
 
-def _read(measure: Measure, spans: list[Span], period: Period) -> tuple[Reading, float | None]:
+def _read(measure: Measure, spans: list[Span], period: Period) -> tuple[Measured, float | None]:
     if measure in _STOCK:
         before = [getattr(span.baseline, measure.top) for span in spans if span.baseline]
         now = sum(getattr(span.current, measure.top) for span in spans)
-        return Reading(now), sum(before) if len(before) == len(spans) else None
+        return Measured(now), sum(before) if len(before) == len(spans) else None
     whole = sum(getattr(span.flow, measure.bottom or measure.top) for span in spans)
     if measure in _FLOW:
-        return Reading(whole), 0
+        return Measured(whole), 0
     # The agent's part is counted between the same two looks as the whole.
     ours = sum(
         Period(period.of(span.repo).books, span.baseline.captured_at.timestamp(), span.seen_at).count(measure.top)
@@ -125,10 +125,10 @@ def _read(measure: Measure, spans: list[Span], period: Period) -> tuple[Reading,
         if span.baseline
     )
     if measure.top == "issues_closed" and period.ever("merged") and not period.ever("issue_seen"):
-        return Reading(missing="no_issue_seen"), None
+        return Measured(missing="no_issue_seen"), None
     if ours > whole or not whole:
-        return Reading(missing="inconsistent" if ours else "no_sample"), None
-    return Reading(ours / whole, ours, whole), None
+        return Measured(missing="inconsistent" if ours else "no_sample"), None
+    return Measured(ours / whole, ours, whole), None
 
 
 def _check(baseline: Snapshot, current: Snapshot, stated: Flow) -> None:

@@ -9,7 +9,7 @@ from mendloop.kernel.errors import UsageError
 from mendloop.kernel.store import Store
 from mendloop.report.metrics import ledger
 from mendloop.report.metrics.book import Period
-from mendloop.report.metrics.impact import Scope
+from mendloop.report.metrics.impact import Selection
 from mendloop.report.metrics.snapshots import Count, Moment, Ref, number_in
 
 # Each count's series, and the series that must have begun for it to be known.
@@ -104,7 +104,7 @@ def compose(
 ) -> Supplement:
     """The batch holds what mendloop did not see, and is added to what it did."""
     with ledger.reading(store) as read:
-        period = Scope(store, read, goal, repo).period(since, until)
+        period = Selection(store, read, goal, repo).period(since, until)
         counts: dict[str, int | None] = {
             name: int(period.total(series)) if not needs or period.ever(needs) else None
             for name, (series, needs) in _COUNTS.items()

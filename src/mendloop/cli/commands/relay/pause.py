@@ -1,3 +1,0 @@
-from mendloop.cli.commands.pause import command
-
-__all__ = ["command"]

@@ -1,3 +1,0 @@
-from mendloop.cli.commands.resume import command
-
-__all__ = ["command"]

@@ -1,3 +1,0 @@
-from mendloop.cli.commands.issue_fix.reviewer_plan import command
-
-__all__ = ["command"]

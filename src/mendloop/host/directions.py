@@ -1,0 +1,104 @@
+"""What a host agent is told to do next, in a fix and in the relay alike."""
+
+import shlex
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+
+from mendloop.cases.model import Case, PendingTurn
+from mendloop.fix import turns
+from mendloop.fix.step_context import StepContext
+from mendloop.kernel import gates, locks, words
+from mendloop.kernel.progress import Progress
+from mendloop.kernel.store import Store
+
+_HOW_TO_SUBMIT = """
+## How to hand this back
+
+Work only in {tree}.{variables} Then run:
+
+    {command}
+
+It takes the parts of your answer as flags; see its `--help`.
+"""
+
+
+class OpenGate(Struct, frozen=True):
+    id: str
+    question: str
+
+
+class Verdict(Struct, frozen=True):
+    verdict: str
+    fail_to_pass: list[str]
+
+
+class Directions(Struct, kw_only=True):
+    """Where a case stands, and the one command to run next."""
+
+    case: str | None = None
+    route: str | None = None
+    stage: str | None = None
+    branch: str | None = None
+    pull_request: str | None = None
+    gate: OpenGate | None = None
+    proof: Verdict | None = None
+    turn: int | None = None
+    tree: str | None = None
+    brief: str | None = None
+    do: str
+    next: str
+
+
+def of_case(
+    store: Store, case: Case, progress: Progress, look_again: str, hand_back: Callable[[PendingTurn], str]
+) -> Directions:
+    """`look_again` is the command for when no turn is due, and `hand_back` gives the one that ends a turn."""
+    proof = case.attempt.proof
+    turn = case.attempt.turn
+    found = Directions(
+        case=case.id,
+        route=case.route,
+        stage=case.stage,
+        branch=case.branch if case.attempt.head or case.driver == "relay" else None,
+        pull_request=case.pull.url if case.pull else None,
+        proof=Verdict(proof.verdict, proof.fail_to_pass[:5]) if proof else None,
+        do=f"{case.detail} Nothing more is due." if case.finished else f"Stop for now; it waits for: {case.detail}",
+        next=look_again,
+    )
+    if case.gate:
+        found.gate = OpenGate(case.gate, words.clip(gates.get(store, case.gate).question, 700))
+        how = f"They can see it and decide with `{words.command('show', case.id)}` in their own terminal."
+        found.do = f"Stop, and tell the user that gate {case.gate} needs them: {found.gate.question} {how}"
+    elif case.awaits == "turn" and turn:
+        found.turn = turn.number
+        found.next = hand_back(turn)
+        found.tree, found.brief = _lay_out(StepContext(store, case, progress), found.next)
+        found.do = f"Read {found.brief} and do as it says in {found.tree}"
+        if proof and case.task and case.task.feedback:
+            found.do = f"The last try was not accepted: {proof.summary} {found.do}"
+    return found
+
+
+def most_urgent(found: Iterable[Directions], look_again: str) -> Directions:
+    """A turn if there is one, else a gate, else a word to stop."""
+    idle = Directions(do="Nothing is due. Stop for now.", next=look_again)
+    return max(found, key=lambda one: (bool(one.turn), bool(one.gate)), default=idle)
+
+
+def as_text(directions: Directions) -> str:
+    verdict = directions.proof.verdict if directions.proof else None
+    state = [directions.case, directions.stage, verdict, directions.pull_request]
+    return "\n".join(filter(None, ["  ".join(filter(None, state)), directions.do, f"Next: {directions.next}"]))
+
+
+def _lay_out(step: StepContext, command: str) -> tuple[str, str]:
+    """The turn's work tree, and its prompt as a file that can never become part of the change."""
+    with locks.alone(step.store, step.case.id):
+        env = " ".join(f"{name}={shlex.quote(value)}" for name, value in turns.prepare(step).env.items())
+        variables = f" To test its own code there, set: {env}\n\n" if env else ""
+        closing = _HOW_TO_SUBMIT.format(tree=step.tree, variables=variables, command=command)
+        brief = step.tree / ".git" / "brief.md"
+        if not brief.exists():
+            brief.write_text(step.get(turns.pending(step).prompt, str) + closing, encoding="utf-8")
+    return str(step.tree), str(brief)
