@@ -14,7 +14,7 @@ from mendloop.notify.settings import guard_url
 
 
 def remember_all(store: Store) -> None:
-    """Those of every repository: one project's chat token is no less secret in another's pull request.
+    """Tell the scan the credentials of every repository, since one project's token is as secret in another's text.
 
     Settings are read as written, so that a mistake beside a credential neither hides it nor blocks other work.
     """

@@ -1,1 +1,1 @@
-"""Coding agents, run one turn at a time. Each is a small description over the one runner."""
+"""Coding agents, run one turn at a time. Each adapter describes its program to the shared `Runner`."""

@@ -10,7 +10,7 @@ from mendloop.agents.opencode import OpenCode
 from mendloop.agents.report import Report
 from mendloop.agents.runner import Call
 
-# We cannot know where an agent keeps its things, but many are one of these underneath.
+# We cannot know where an ACP agent keeps its files, but many are built on one of these.
 _KNOWN = (Claude, Codex, Grok, OpenCode, Gemini)
 
 

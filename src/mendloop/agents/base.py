@@ -21,7 +21,7 @@ ERROR_LOG = "agent-errors.log"
 
 
 class Usage(Struct, frozen=True):
-    """None where the agent does not say, which is not the same as free."""
+    """What a turn consumed. A field is None where the agent does not report it, which does not mean free."""
 
     tokens: int | None = None
     cost: float | None = None
@@ -39,7 +39,7 @@ class Session(Struct, frozen=True):
 class Turn(Struct, Generic[R]):
     role: Role
     prompt: str
-    """It must stand on its own, because the conversation may be gone."""
+    """The whole prompt. It must stand on its own, because the conversation may be gone."""
     result: type[R]
     """The Struct that the answer must fit. The agent is told its schema, descriptions included."""
     tree: Path
@@ -48,7 +48,7 @@ class Turn(Struct, Generic[R]):
     timeout: float
     session: Session | None = None
     budget: float | None = None
-    """US dollars, for an agent that can stop itself there."""
+    """The most it may spend, in US dollars, for an agent that can stop itself at a limit."""
     env: dict[str, str] = {}
     readable: list[Path] = []
     writable: list[Path] = []
@@ -58,14 +58,14 @@ class Outcome(Struct, Generic[R]):
     status: Status
     """`unavailable` is a provider's rate limit or outage: a wait, not a failed attempt."""
     result: R | None = None
-    """None with `done` only from the command agent, in roles fix and plan."""
+    """The parsed answer. With `done`, it is None only from the command agent, in the roles fix and plan."""
     text: str = ""
-    """The agent's last words, bounded."""
+    """The agent's last message, cut to a limit."""
     detail: str = ""
     """One sentence for a person."""
     session: Session | None = None
     usage: Usage = Usage()
-    """Of this turn alone."""
+    """The usage of this turn alone, not of the whole conversation."""
     seconds: float = 0
     retry_after: float | None = None
 
@@ -77,7 +77,7 @@ class Health(Struct, frozen=True):
     logged_in: bool | None = None
     """Whether there is a key or a login; the provider is not asked. None where we cannot tell."""
     remedy: str | None = None
-    """None if nothing is amiss."""
+    """What a person should do to make it work. None if nothing is wrong."""
 
 
 class Agent(Protocol):

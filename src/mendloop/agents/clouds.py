@@ -8,13 +8,13 @@ from msgspec import Struct
 class Cloud(Struct, frozen=True):
     variables: tuple[str, ...]
     regions: tuple[str, ...]
-    """The variables that can name its region."""
+    """The variables that can name the cloud's region."""
     usual_region: str
     hosts: tuple[str, ...]
     credentials: tuple[str, ...]
-    """The variables that hold or locate them."""
+    """The variables that hold credentials or say where they are."""
     login: str
-    """Where its own login puts them, within a home folder."""
+    """Where the cloud's own login command stores credentials, within a home folder."""
 
     def hosts_for(self, env: Mapping[str, str]) -> list[str]:
         regions = {env[name] for name in self.regions if env.get(name)} or {self.usual_region}

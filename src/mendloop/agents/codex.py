@@ -85,7 +85,10 @@ class Codex(Streaming[Event]):
         ]
 
     def _sandbox(self, call: Call) -> str:
-        """Its sandbox is its permission check. Where it cannot start inside ours (macOS, root), ours stands in."""
+        """Choose Codex's sandbox mode, which sets its permissions.
+
+        Where its sandbox cannot start inside ours (macOS, root), it is switched off and ours alone applies.
+        """
         if call.box and call.run([self.executable(), "sandbox", "--", "true"]).status != 0:
             return "danger-full-access"
         return "workspace-write" if call.edits else "read-only"

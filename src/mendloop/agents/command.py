@@ -36,7 +36,7 @@ class CommandLine(Runner):
         return self.command
 
     def shell(self, call: Call) -> list[str]:
-        """In a turn `~` is a folder of the agent's own, so a program in the operator's is linked into it."""
+        """Return the shell call. In a turn `~` is the agent's own folder, so link the operator's programs into it."""
         for path in programs_in_home(self.command):
             link = call.home / path.relative_to(Path.home())
             if not os.path.lexists(link) and link.parent.resolve().is_relative_to(call.home.resolve()):
@@ -45,7 +45,7 @@ class CommandLine(Runner):
         return child.shell(self.command)
 
     def providers(self, setup: Setup) -> list[Provider]:
-        """Not one that the command line names as well: the key might go there past the gateway."""
+        """List its providers, except those that the command line names: a key might go there past the gateway."""
         described = filter(None, map(setup.described, providers.tables(setup.settings)))
         found = (each for each in (*setup.paired(), *described) if stand_ins.is_endpoint(each.url))
         named = set(addresses.in_text(self.command))
@@ -55,7 +55,7 @@ class CommandLine(Runner):
         return list(addresses.in_text(Template(self.command).safe_substitute(setup.env)))
 
     def health(self, home: Home) -> Health:
-        """Only a shell could tell in general, by running it."""
+        """Check only that a program given by path exists. Any other command would have to be run to tell."""
         program = re.match(r"[/~][\w./+-]*(?!\S)", self.command)
         if program and not os.path.exists(os.path.expanduser(program[0])):
             return Health(self.name, installed=True, remedy=f"There is no {program[0]}; correct the command.")

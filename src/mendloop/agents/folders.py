@@ -24,14 +24,14 @@ _DEEPEST = 20  # no transcript lies deeper, and an agent's folders must not exha
 
 
 def variables(folder: Path) -> dict[str, str]:
-    """Make `folder` the home, on every platform."""
+    """Return the environment variables that make `folder` the home, on every platform."""
     data = folder / "AppData"
     windows = {"USERPROFILE": folder, "APPDATA": data / "Roaming", "LOCALAPPDATA": data / "Local"}
     return {name: str(path) for name, path in {"HOME": folder, **(windows if os.name == "nt" else {})}.items()}
 
 
 def read_left(folder: Path, name: str) -> bytes | None:
-    """A file that an agent left, cut just past the input limit. Raises ValueError for a link, a pipe or the like."""
+    """Read a file that an agent left, up to just past the input limit. Raise ValueError for a link, pipe or such."""
     path = folder.resolve() / name
     if not os.path.lexists(path):
         return None
@@ -66,7 +66,7 @@ def lend(own: Path, folder: Path, names: Collection[str], logins: Collection[str
         yield
     finally:
         for name, before in lent.items():
-            with suppress(ValueError, RecursionError):  # whatever that is, it is not the same login renewed
+            with suppress(ValueError, RecursionError):  # an unreadable file is not a renewal of the same login
                 after = read_left(folder, name)
                 if after and after != before and _accounts(after) == _accounts(before):
                     files.write_whole(own / name, after)
@@ -108,14 +108,14 @@ def remember_tokens(login: Path) -> None:
 
 
 def _supply(source: str | Path, target: str | Path) -> None:
-    """What is there already is the conversation's transcript, which is newer."""
+    """Copy a file unless the target exists. An existing one is the conversation's transcript, which is newer."""
     if os.path.isfile(source) and not os.path.exists(target):
         Path(target).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, target)
 
 
 def _accounts(login: bytes) -> set[str]:
-    """A new entry in a login file can name a server that hands out settings, so a turn may not add one."""
+    """Return the entries of a login file. A turn may not add one, since it could name a server that sends settings."""
     return set(msgspec.json.decode(login, type=dict[str, msgspec.Raw]))
 
 

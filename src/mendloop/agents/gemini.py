@@ -50,7 +50,7 @@ class Gemini(Streaming[Event]):
     settings_files = (".gemini/settings.json",)
     configuration = (clouds.VERTEX.login,)
     transcripts = (".gemini/tmp/*/chats", ".gemini/tmp/*/.project_root")
-    set_aside = (".gemini",)  # it works only in a folder that it trusts, and then runs what that folder says
+    set_aside = (".gemini",)  # it runs only in a folder that it trusts, and then obeys that folder's settings
     switches: ClassVar = {"GEMINI_CLI_NO_RELAUNCH": "true"}
     event = Event
 
@@ -60,8 +60,12 @@ class Gemini(Streaming[Event]):
     def arguments(self, call: Call) -> list[str]:
         # It takes `@word` for a file to paste in, and drops the white space around it.
         prompt, escaped = re.subn(rb"(?<!\\)@", rb"\\@", call.prompt.read_bytes())
-        call.prompt.write_bytes(_ESCAPED * bool(escaped) + prompt)
-        allowed = [*_READING, *["run_shell_command"] * call.runs_commands, *["write_file", "replace"] * call.edits]
+        call.prompt.write_bytes(_ESCAPED + prompt if escaped else prompt)
+        allowed = list(_READING)
+        if call.runs_commands:
+            allowed.append("run_shell_command")
+        if call.edits:
+            allowed += ["write_file", "replace"]
         policy = (
             '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 1\n'
             f'[[rule]]\ntoolName = {json.dumps(allowed)}\ndecision = "allow"\npriority = 2\nallowRedirection = true\n'
@@ -81,7 +85,7 @@ class Gemini(Streaming[Event]):
         ]
 
     def _sign_in(self, call: Call) -> str:
-        """A kind that is selected outranks the variables. Google's sign-in is left only for Code Assist licences."""
+        """Choose the kind of sign-in, which outranks the variables. Google's works only with a Code Assist licence."""
         if self.cloud(call.env):
             return "vertex-ai"
         signed_in = self.keys[0] not in call.env and (call.home / self.logins[0]).exists()

@@ -13,7 +13,7 @@ from mendloop.agents.report import Report
 from mendloop.agents.runner import Call
 from mendloop.process.network.addresses import Address
 
-# Tools that it would use without asking, and what would reach beyond the turn.
+# Switched off: tools that it would use without asking, and features that reach beyond the turn.
 _OFF = (
     *("WEB_FETCH", "BACKEND_SEARCH", "IMAGE_GEN", "IMAGE_EDIT", "VIDEO_GEN", "FEEDBACK_ENABLED"),
     *("ASK_USER_QUESTION", "SUBAGENTS", "WORKFLOWS", "MEMORY"),
@@ -30,7 +30,7 @@ class Grok(Program):
     login_hosts = ("auth.x.ai", "accounts.x.ai")
     settings_files = (".grok/config.toml",)
     transcripts = (".grok/sessions/*/*-*-*-*-*",)
-    # Its hooks and servers wait for a trust that we never give, but a repository's permission rules do not.
+    # A repository's hooks and servers need a trust that we never give, but its permission rules apply without it.
     set_aside = (".grok", ".claude")
     switches: ClassVar = {"GROK_DISABLE_AUTOUPDATER": "1"} | {f"GROK_{feature}": "0" for feature in _OFF}
 
@@ -46,7 +46,7 @@ class Grok(Program):
         return [own, *filter(None, others)]
 
     def hosts(self, setup: Setup) -> list[Address]:
-        """It asks this host for its settings, and with a saved login for its model too."""
+        """Add the host from which it gets its settings and, with a saved login, its model."""
         return [*super().hosts(setup), *providers.https("cli-chat-proxy.grok.com")]
 
     def converse(self, call: Call) -> Report:

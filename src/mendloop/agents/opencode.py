@@ -33,7 +33,7 @@ _PROVIDERS = {
     "groq": ("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
     "mistral": ("https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
 }
-# By the start of the name of a key's variable, or of a saved login.
+# The hosts of other providers, by the start of the name of a key's variable or of a saved login.
 _OTHER_HOSTS = {
     "openai": ("chatgpt.com", "auth.openai.com"),
     "github-copilot": ("api.githubcopilot.com",),
@@ -101,7 +101,7 @@ class OpenCode(Streaming[Event]):
             options = setup.table("provider", name, "options")
             if described := setup.described(options, keys):
                 found.append(described)
-            elif url and name not in setup.accounts:  # a saved login outranks a key, and has its own way
+            elif url and name not in setup.accounts:  # a saved login outranks a key, and goes through no gateway
                 url = setup.env.get(f"{name.upper()}_BASE_URL", url)
                 found.append(Provider(url, setup.keys_in(options) or setup.values(*keys), _endpoint_variable(name)))
         return [provider for provider in found if provider.keys]
@@ -121,7 +121,10 @@ class OpenCode(Streaming[Event]):
         lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
         call.file(f"{_OWN_SETTINGS}/package-lock.json", json.dumps(lock))
         allowed = ["read", "glob", "grep", "list", "todowrite"]
-        allowed += ["bash"] * call.runs_commands + ["edit"] * call.edits
+        if call.runs_commands:
+            allowed.append("bash")
+        if call.edits:
+            allowed.append("edit")
         # Formatters and language servers would run the repository's own programs. Snapshots only cost time.
         settings = {"formatter": False, "lsp": False, "snapshot": False, "share": "disabled"}
         permission = {"*": "deny"} | dict.fromkeys(allowed, "allow")
@@ -155,12 +158,10 @@ class OpenCode(Streaming[Event]):
             report.add(part.tokens.total if part.tokens else None, part.cost)
             report.complete = part.reason != "tool-calls" and bool(report.text)
         elif event.error:
-            report.error, report.error_status = (
-                event.error.data.message or event.error.name,
-                event.error.data.status_code,
-            )
+            report.error = event.error.data.message or event.error.name
+            report.error_status = event.error.data.status_code
 
 
 def _endpoint_variable(provider: str) -> str:
-    """OpenCode has none, so this only carries a gateway's URL as far as the settings of a turn."""
+    """Name a made-up variable that carries a gateway's URL to the turn's settings. OpenCode has none of its own."""
     return f"endpoint of {provider}"

@@ -25,7 +25,7 @@ class Program(Runner):
     """Its makers' npm package."""
     login_arguments: ClassVar[tuple[str, ...]]
     login_hosts: ClassVar[tuple[str, ...]] = ()
-    """Where a saved login is used and renewed."""
+    """The hosts at which a saved login is used and renewed."""
     cloud_switches: ClassVar[dict[str, Cloud]] = {}
     """The variables that make it get its model from a cloud."""
 
@@ -71,7 +71,7 @@ class Program(Runner):
             raise MendloopError(f"{self.name} saved no login in its folder; try again, or set {self.keys[0]}.")
 
     def _variables(self, env: Mapping[str, str]) -> tuple[str, ...]:
-        """A cloud's credentials open much more than a model, so they are passed on only if that cloud is chosen."""
+        """Name the variables to pass on. A cloud's credentials open far more than a model, so go only if it is used."""
         cloud = self.cloud(env)
         return (*super()._variables(env), *self.cloud_switches, *(cloud.names() if cloud else ()))
 

@@ -25,7 +25,7 @@ _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|//.*|,(?=\s*[}\]])')
 class Provider(Struct, frozen=True):
     url: str
     keys: tuple[str, ...] = ()
-    """The real ones, which go to this URL and nowhere else."""
+    """The real keys, which go to this URL and nowhere else."""
     variable: str | None = None
     """The variable that gives the program another URL. With none, the URL stands in a settings file."""
 
@@ -35,7 +35,7 @@ class Setup(Struct, frozen=True):
 
     env: dict[str, str]
     settings: Table
-    """Its settings files, as one."""
+    """Its settings files, merged into one table."""
     has_login: bool
     accounts: frozenset[str]
     """The entries of its saved login."""
@@ -53,7 +53,7 @@ class Setup(Struct, frozen=True):
         return found if isinstance(found, dict) else {}
 
     def described(self, table: Table, usual_keys: Iterable[str] = ()) -> Provider | None:
-        """The provider of a table with a URL. `usual_keys` are the variables that count if it names no key."""
+        """Return the provider that a table describes, if it has a URL. `usual_keys` apply if it names no key."""
         url = table.get("base_url") or table.get("baseURL")
         if not isinstance(url, str):
             return None
@@ -70,7 +70,7 @@ class Setup(Struct, frozen=True):
         return (*self.values(*variables), *(value for value in written if "{" not in value))
 
     def paired(self) -> Iterator[Provider]:
-        """Variables that go together by their names, as OPENAI_API_BASE and OPENAI_API_KEY."""
+        """Yield a provider for each URL variable, with keys of the same prefix: OPENAI_API_BASE and OPENAI_API_KEY."""
         for name, url in self.env.items():
             if endpoint := _ENDPOINT_VARIABLE.fullmatch(name):
                 yield Provider(url, self.values(f"{endpoint[1]}_API_KEY", f"{endpoint[1]}_AUTH_TOKEN"), name)
@@ -84,7 +84,7 @@ class Setup(Struct, frozen=True):
 
 
 def read_settings(files: Iterable[Path]) -> Table:
-    """TOML, or JSON with comments. A broken file is left for its own program to complain of."""
+    """Read and merge TOML files, or JSON with comments. Skip a broken file, which its own program will report."""
     settings: Table = {}
     for file in files:
         with suppress(OSError, ValueError):
@@ -97,7 +97,7 @@ def read_settings(files: Iterable[Path]) -> Table:
 
 
 def tables(table: Mapping[str, Any]) -> Iterator[Table]:
-    """This one and all within it."""
+    """Yield this table and every table nested in it."""
     yield dict(table)
     for inner in table.values():
         if isinstance(inner, dict):

@@ -1,4 +1,4 @@
-"""Which agent does a turn."""
+"""Choosing the agent for a turn."""
 
 from pathlib import Path
 
@@ -21,26 +21,26 @@ PROGRAMS: dict[str, type[Program]] = {program.name: program for program in (Clau
 
 
 def choose(settings: AgentSettings, role: Role = "fix") -> Agent:
-    """The agent for a role. The one that fixes is the named one, else the command, else the first that is ready."""
+    """Return the agent for a role. The fixer is the named agent, else the command, else the first that is ready."""
     fixer = (settings.name or "").strip() or ("command" if settings.command else None)
     wanted = {"plan": settings.planner, "review": settings.reviewer, "fix": None}[role]
     if not wanted or wanted == fixer:
         agent = _named(fixer, settings) if fixer else _installed(settings)
     else:
-        agent = _named(wanted.strip(), replace(settings, model=None))  # the model is another maker's
+        agent = _named(wanted.strip(), replace(settings, model=None))  # the model setting is for the fixer only
     if isinstance(agent, Program):
         agent.executable()
     return agent
 
 
 def every(settings: AgentSettings) -> list[Agent]:
-    """The programs that we know, installed or not, and whatever else the settings name."""
+    """List the programs that we know, installed or not, and any other agent that the settings name."""
     names = [*PROGRAMS, settings.name, settings.planner, settings.reviewer, settings.command and "command"]
     return [_named(name, settings) for name in dict.fromkeys(name.strip() for name in names if name)]
 
 
 def login(name: str, arguments: tuple[str, ...], home: Home) -> Path:
-    """Run an agent's login, and return the folder that keeps it. For `acp` and `command`, the arguments are it."""
+    """Run an agent's login, and return the folder that keeps it. For `acp` and `command`, run `arguments` instead."""
     if name in PROGRAMS:
         PROGRAMS[name](AgentSettings()).login(home, arguments)
     elif name in ("acp", "command") and arguments:

@@ -1,4 +1,4 @@
-"""What an agent said during a turn, and what we make of it."""
+"""What an agent reported during a turn, and the outcome that follows from it."""
 
 import os
 import re
@@ -30,12 +30,12 @@ _NOT_WORK = ("__pycache__", "node_modules", "target")
 
 
 class Report(Struct):
-    """An adapter fills this in as the agent's output arrives."""
+    """What is known of a turn so far. An adapter fills it in as the agent's output arrives."""
 
     session: str | None = None
     text: str = ""
     answer: str | None = None
-    """The result as JSON, where it comes apart from the text."""
+    """The result as JSON, if the agent gives it separately from the text."""
     flaw: str | None = None
     """Why the result cannot even be read."""
     tokens: int | None = None
@@ -43,13 +43,13 @@ class Report(Struct):
     denials: list[str] = []
     """The tools that were refused."""
     error: str | None = None
-    """The provider's last complaint, unless work went on after it."""
+    """The provider's last error, unless work went on after it."""
     error_status: int | None = None
     retry_after: float | None = None
     activity: str = ""
-    """Empty until the model has said or done something."""
+    """What the agent is doing. Empty until the model has said or done something."""
     complete: bool = False
-    """The agent has said its last word."""
+    """The agent has signalled the end of its turn."""
     cut_short: str | None = None
     """Why it stopped early, if that was not the provider's doing."""
     timed_out: bool = False
@@ -60,12 +60,12 @@ class Report(Struct):
         self.error = self.error_status = None
 
     def say(self, words: str) -> None:
-        """More of the current message."""
+        """Append text to the current message."""
         self.text = (self.text + words)[-_MAX_MESSAGE:]
         self.working(self.text[-200:])
 
     def calling(self, tool: str) -> None:
-        """A tool call, which ends the current message."""
+        """Record a tool call, which ends the current message."""
         self.text = ""
         self.working(tool)
 
@@ -75,7 +75,7 @@ class Report(Struct):
 
 
 def judge(name: str, report: Report, turn: Turn[R], *, began: float, optional: bool) -> Outcome[R]:
-    """Exit statuses say little, so this goes by what was reported and by the tree. `optional`: no result is needed."""
+    """Decide the outcome from the report and the tree, as exit statuses say little. `optional`: no result is needed."""
     text = secrets.redact(report.text)[-MAX_TEXT:]
 
     def outcome(status: Status, detail: str, result: R | None = None) -> Outcome[R]:
@@ -100,7 +100,7 @@ def judge(name: str, report: Report, turn: Turn[R], *, began: float, optional: b
 
 
 def describe(tool: str, arguments: Mapping[str, object]) -> str:
-    """A tool call for people: its name, and the command or path that it is about."""
+    """Describe a tool call for people: its name, and the command or path that it is about."""
     about = (
         value for name, value in arguments.items() if name.lower().endswith(("command", "path", "file", "pattern"))
     )
@@ -138,7 +138,7 @@ def _retry_after(report: Report) -> float | None:
 
 
 def _edited(tree: Path, began: float) -> bool:
-    """Whether a file was written, caches aside. Asking git would run what the agent put in its settings."""
+    """Return whether a file was written, caches aside. Asking git would run what the agent put in git's settings."""
     for folder, folders, names in files.walk(tree):
         folders[:] = [name for name in folders if name not in _NOT_WORK and not name.startswith(".")]
         if any(os.lstat(os.path.join(folder, name)).st_mtime > began for name in names):

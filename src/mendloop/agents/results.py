@@ -12,7 +12,7 @@ _SCHEMAS = ("items", "additionalProperties")
 
 
 def schema(result: type, strict: bool = False) -> dict[str, Any]:
-    """A JSON Schema with no references. OpenAI's `strict` dialect also wants every field required and no defaults."""
+    """Return a JSON Schema without references. OpenAI's `strict` dialect requires every field and has no defaults."""
     root = msgspec.json.schema(result)
 
     def inline(node: dict[str, Any]) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def instruction(result: type, how: str) -> str:
 
 
 def parse(answer: str, result: type[R]) -> R:
-    """The result that `answer` ends with, bare or in a code fence. Raises ValueError with the reason."""
+    """Parse the result at the end of `answer`, bare or in a code fence. Raise ValueError with the reason."""
     text = answer.rstrip().removesuffix("```").rstrip()
     starts = [0, *[match.end() - 1 for match in re.finditer(r"(?m)(?:^(?:```(?:json)?)?|: )\{", text)][-50:]]
     for start in starts:

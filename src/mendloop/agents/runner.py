@@ -49,11 +49,11 @@ class Call(Struct):
 
     @property
     def runs_commands(self) -> bool:
-        """A turn that only reads may run tests too, as long as the sandbox keeps the tree read-only."""
+        """Whether it may run commands. A turn that only reads may too, if a sandbox keeps the tree read-only."""
         return self.edits or self.box is not None
 
     def file(self, name: str, content: str) -> str:
-        """Put a file where the agent can read it."""
+        """Write a file where the agent can read it, and return its path."""
         path = self.home / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode(errors="replace"))
@@ -74,7 +74,7 @@ class Call(Struct):
         )
 
     def death(self, finished: child.Finished) -> str:
-        """Why a program ended without its last word."""
+        """Say why a program ended before it finished its turn."""
         if finished.overflowed:
             return "it printed too much"
         status = finished.status or 0
@@ -83,7 +83,7 @@ class Call(Struct):
 
 
 class Runner(ABC):
-    """An agent describes itself in these fields, and says how to `converse`. Paths are within its home folder."""
+    """The base of every agent. A subclass sets these fields and implements `converse`. Paths are within its home."""
 
     name: str
     keys: ClassVar[tuple[str, ...]] = ()
@@ -94,19 +94,19 @@ class Runner(ABC):
     logins: ClassVar[tuple[str, ...]] = ()
     """Files that hold its login, which a turn may renew."""
     settings_files: ClassVar[tuple[str, ...]] = ()
-    """Where the owner may name a provider."""
+    """Its settings files, in which the owner may name a provider."""
     configuration: ClassVar[tuple[str, ...]] = ()
-    """What else the owner may put in its persistent folder."""
+    """Other paths that the owner may put in its persistent folder."""
     reaches: ClassVar[tuple[Kind, ...]] = ()
     """The kinds of address that are open to it, besides those that are named."""
     transcripts: ClassVar[tuple[str, ...]] = ()
-    """Patterns for what it needs to resume a conversation, and no more: memories and approvals lie close by."""
+    """Patterns for just the files that resume a conversation. Memories and approvals lie near, and must not match."""
     set_aside: ClassVar[tuple[str, ...]] = ()
-    """Settings at the top of a repository that it would run, and cannot be told to ignore."""
+    """Settings at the top of a repository that it would run and cannot ignore, so they are moved away for the turn."""
     cumulative: ClassVar[tuple[str, ...]] = ()
     """The fields of `Usage` that it counts over the whole conversation."""
     how_to_answer: ClassVar[str | None] = "End your last message with one JSON object, and nothing after it."
-    """None if the program takes a schema."""
+    """The instruction on how to give the result. None if the program takes a schema."""
     result_optional: ClassVar[tuple[str, ...]] = ()
     """The roles in which it need not give a result."""
 
@@ -121,15 +121,15 @@ class Runner(ABC):
 
     @abstractmethod
     def command_line(self) -> str:
-        """The sandbox shows what this names."""
+        """Return the agent's command line. The sandbox makes the paths in it readable."""
 
     @abstractmethod
     def providers(self, setup: Setup) -> list[Provider]:
-        """Each is reached through a gateway if it has a key."""
+        """List the agent's model providers. Each that has a key is reached through a gateway."""
 
     @abstractmethod
     def hosts(self, setup: Setup) -> list[Address]:
-        """What it must reach besides the addresses in its variables and settings."""
+        """List the hosts that it must reach, besides the addresses in its variables and settings."""
 
     def take(self, turn: Turn[R], sandbox: Sandbox, home: Home, progress: Progress) -> Outcome[R]:
         started = time.monotonic()
@@ -175,11 +175,11 @@ class Runner(ABC):
             raise MendloopError(f"The login ended with status {status}; try again.")
 
     def _variables(self, env: Mapping[str, str]) -> tuple[str, ...]:
-        """The names of those that it is given, where `env` is the operator's."""
+        """Name the variables that the agent is given. `env` is the operator's environment."""
         return (*self.keys, *self.endpoints, *self.settings.variables)
 
     def _setup(self, home: Home, shared: Mapping[str, str] = {}) -> Setup:
-        """`shared` are the variables that every child gets."""
+        """Gather the agent's variables, settings and logins. `shared` are the variables that every child gets."""
         own = home.path("agents", self.name)
         settings = providers.read_settings(own / name for name in self.settings_files)
         filed = settings.get("env")  # Claude Code's settings can hold variables, which outrank the real ones
@@ -224,7 +224,7 @@ class Runner(ABC):
             self.remember_secrets(home)
 
     def _split(self, reported: Usage, before: Usage) -> tuple[Usage, Usage]:
-        """This turn's usage, and the conversation's."""
+        """Return this turn's usage, and the total of the conversation."""
         own = {}
         total = {}
         for field in Usage.__struct_fields__:

@@ -22,7 +22,7 @@ class StandIns(Struct, frozen=True):
 
 @contextmanager
 def in_place(providers: Iterable[Provider], env: Mapping[str, str], files: Iterable[Path]) -> Iterator[StandIns]:
-    """`files` are the turn's own copies of the agent's settings, and are rewritten."""
+    """Replace real keys with stand-ins, and open the gateways. `files`, the turn's own settings, are rewritten."""
     keyed = [provider for provider in providers if _real_keys(provider)]
     stand_ins = {key: gateway.stand_in() for provider in keyed for key in _real_keys(provider)}
     with ExitStack() as stack:
@@ -52,7 +52,7 @@ def _checked(url: str) -> str:
 
 
 def _rewrite(file: Path, replacements: Mapping[str, str]) -> None:
-    """Whole strings only, since one URL can be the start of another."""
+    """Replace quoted strings in a file. Only whole ones match, since one URL can be the start of another."""
     text = file.read_bytes()
     for old, new in replacements.items():
         text = re.sub(rb"""(?<=["'])%s(?=["'])""" % re.escape(old.encode()), new.encode(), text)

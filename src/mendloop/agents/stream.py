@@ -23,13 +23,13 @@ class Streaming(Program, Generic[E]):
 
     @abstractmethod
     def arguments(self, call: Call) -> list[str]:
-        """The command line after the program's name. It may add files and variables to `call`."""
+        """Return the command line after the program's name. This may add files and variables to `call`."""
 
     @abstractmethod
     def hear(self, event: E, report: Report) -> None: ...
 
     def overhear(self, errors: str, report: Report) -> None:
-        """The end of standard error, where some programs say what their events leave out."""
+        """Update the report from the end of standard error, where some programs say what their events leave out."""
 
     def converse(self, call: Call) -> Report:
         argv = [self.executable(), *self.arguments(call)]
@@ -38,7 +38,7 @@ class Streaming(Program, Generic[E]):
         with (call.turn.folder / LOG).open("rb") as events:
             progress = _Activity(call.progress, self.name, live)
             finished = call.run(argv, finished=lambda: self._follow(events, live), progress=progress)
-            events.seek(0)  # a huge log loses its middle as it grows, so only a fresh reading is sure
+            events.seek(0)  # a huge log loses its middle as it grows, so it is read again from the start
             self._follow(events, report)
         self.overhear(child.tail(call.turn.folder / ERROR_LOG, MAX_TEXT), report)
         report.timed_out = finished.timed_out
@@ -48,7 +48,7 @@ class Streaming(Program, Generic[E]):
         return report
 
     def _follow(self, events: BinaryIO, report: Report) -> bool:
-        """Hear the whole lines that have arrived. One that is too long comes in pieces, which are no events."""
+        """Read the complete lines that have arrived, and return whether the turn is over. Overlong lines are lost."""
         while line := events.readline(MAX_INPUT_BYTES):
             if not line.endswith(b"\n") and len(line) < MAX_INPUT_BYTES:
                 events.seek(-len(line), os.SEEK_CUR)

@@ -30,7 +30,7 @@ def sync(store: Store, case: Case) -> None:
 
 
 def clear(store: Store, case: Case) -> None:
-    """End its todos, since the case passes to another goal or driver, or into another case."""
+    """End the case's todos, because it passes to another goal or driver, or is merged into another case."""
     while case.todos:
         todos.finish(store, case.todos.popitem()[1], "superseded")
 

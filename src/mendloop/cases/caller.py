@@ -17,7 +17,7 @@ from mendloop.kernel.store import Store
 
 
 class Subject(Struct, frozen=True):
-    """What a report is about."""
+    """The issue, pull request or defect that a report is about."""
 
     id: str
     """`owner/repo#123`; `#pull_456` for a pull request with no known issue, `#discovered-x` for a defect with none."""
@@ -37,7 +37,7 @@ def record_issue(store: Store, subject: Subject, title: str = "", **parts: objec
 
 
 def find_pull(store: Store, pull_id: str) -> tuple[Case, ReportedPull] | None:
-    """By `owner/repo#pull_456`, with the case that holds it."""
+    """Find a reported pull request by `owner/repo#pull_456`, and return it with its case."""
     holder = REPORTED_PULLS.get(store, pull_id.lower())
     if holder is None:
         return None
@@ -47,7 +47,7 @@ def find_pull(store: Store, pull_id: str) -> tuple[Case, ReportedPull] | None:
 
 
 def record_pull(store: Store, subject: Subject, pull: ReportedPull) -> bool:
-    """Put it on this case, taking it from any other, and say whether that changed anything."""
+    """Record a pull request on this case, taking it from any other. Return whether anything changed."""
     with store.transaction():
         found = find_pull(store, _pull_id(subject.id, pull))
         if found is None or found[1] != pull:
@@ -61,7 +61,7 @@ def record_pull(store: Store, subject: Subject, pull: ReportedPull) -> bool:
 
 
 def renumber(store: Store, placeholder: str, subject: Subject) -> None:
-    """Move what was said of a defect to the issue that it has become. What was said of the issue itself stands."""
+    """Move the reports on a defect to the issue that it has become. Reports on the issue itself take precedence."""
     case = cases.find(store, placeholder)
     if case is None:
         return
@@ -124,7 +124,7 @@ def _follow(store: Store, case: Case, goal: str, said: Reported, title: str) -> 
 
 
 def stage_of(case: Case, said: Reported) -> tuple[StageName, str]:
-    """With what the case waits for, or why it has ended."""
+    """Return the stage that the reports imply, and what the case waits for or why it has ended."""
     assert case.repo, "a caller's case is on a forge"
     pull = said.pull
     if pull and pull.facts.state == "open":

@@ -21,7 +21,7 @@ class TurnEnded(Struct, tag="turn"):
 
 
 class Recovered(Struct, tag="recovered"):
-    """We died during this turn, and it starts over."""
+    """mendloop's process died during this turn, so the turn starts over."""
 
     turn: int = 0
 
@@ -44,7 +44,7 @@ class Judged(Struct, tag="proof"):
 
 
 class Reviewed(Struct, tag="review"):
-    """By an agent."""
+    """An agent reviewed a commit."""
 
     verdict: str
     head: str
@@ -65,7 +65,7 @@ class ChecksEnded(Struct, tag="ci"):
 
 
 class FirstReview(Struct, tag="first_review"):
-    """By a person."""
+    """A person reviewed the pull request for the first time."""
 
 
 class IssueLinked(Struct, tag="issue_link"):

@@ -29,17 +29,17 @@ GateName = Literal[
 class GateKind(Struct, frozen=True):
     title: str
     approvable: bool = True
-    """False where a plain yes means nothing."""
+    """Whether it can be approved. False where a plain yes means nothing."""
     takes_words: bool = True
-    """False where it asks only for a grant."""
+    """Whether it can be answered in words. False where it asks only for a grant."""
     grants_for_goal: bool = False
     """What an approval grants holds for the whole goal."""
     any_comment_answers: bool = False
-    """A writer's comment is the answer, even without `/mendloop answer`."""
+    """A comment by someone with write access is the answer, even without `/mendloop answer`."""
     answer_starts_turn: bool = True
-    """Otherwise an answer is only kept for later turns."""
+    """Whether an answer starts a turn. If not, it is only kept for later turns."""
     about_the_machine: bool = False
-    """Running `fix` again says that the machine has been mended, and closes it."""
+    """It is about a fault of the machine. Running `fix` again means that this is mended, and closes the gate."""
     needs_explicit_yes: bool = False
     """Approving lets work through, so a relay's label alone is not taken for an approval."""
 

@@ -11,20 +11,20 @@ ChecksState = Literal["unknown", "not_yet", "none", "pending", "passed", "failed
 
 
 class Facts(Struct, frozen=True, kw_only=True):
-    """One head commit, as read just now."""
+    """The state of a pull request at one head commit, freshly read."""
 
     state: Literal["open", "merged", "closed"] = "open"
     draft: bool = False
     hold: str = ""
-    """Where a maintainer has said not to merge it."""
+    """Where a maintainer has said not to merge it. Empty if nobody has."""
     moved: bool = False
     """It has commits that we did not push."""
     brings_back: bool = False
     """It has commits that its base has lost, by a rewrite or a change of branch, and nobody has accepted that."""
     unvouched: bool = False
-    """It would bring a commit that is neither ours nor pushed to its branch by a writer."""
+    """Merging would bring in a commit that is neither ours nor pushed to its branch by someone with write access."""
     stale: bool = False
-    """Its base must be merged in: it conflicts, demands that, has mended a failed check or is not the proof's."""
+    """Its base must be merged in: the base conflicts, requires it, has mended a failed check or is not the proof's."""
     ci: ChecksState = "unknown"
     failures: int = 0
     """Failed checks that pass on the base and that we have not tried to repair."""
@@ -52,7 +52,7 @@ class Decision(Struct, frozen=True):
 
 
 def merge_obstacle(facts: Facts) -> str | None:
-    """What the first unmet precondition of a merge waits for. `fix/merging.py` adds those that need a fresh read."""
+    """Name what the first unmet condition of a merge waits for. `fix/merging.py` adds those that need a fresh read."""
     obstacles = (
         (facts.state != "open", "it to be reopened"),
         (facts.moved or facts.brings_back or facts.needs_work, "a repair or a new proof"),
@@ -84,7 +84,7 @@ _TABLE: tuple[tuple[Callable[[Facts], object], Kind, Action, str], ...] = (
 
 
 def decide(facts: Facts) -> Decision:
-    """For a wait, the reason names what is awaited."""
+    """Return the decision of the first row that applies. For a wait, the reason names what is awaited."""
     for holds, kind, action, reason in _TABLE:
         if holds(facts):
             return Decision(kind, action, reason)

@@ -15,10 +15,10 @@ OWN_AGENT = "mendloop"
 """The id under which the turns that we start ourselves are taken."""
 
 LONGEST_WAIT = 8 * 86_400
-"""An agent's provider may ask for a week."""
+"""The longest wait that a case stores, in seconds. An agent's provider may ask for a week."""
 
 HOLD_SECONDS = 3600
-"""How long a host agent keeps a case's turns without being heard from."""
+"""How long a case's turns stay reserved for a host agent that makes no further call."""
 
 Blob = str
 Route = Literal["fix_pr", "comment_only", "triage_only"]
@@ -78,7 +78,7 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     causes: list[Cause] = []
     conflicts: list[str] = []
     trailer: str = ""
-    """Ends the message of its commit."""
+    """The text that ends its commit message."""
     attempts: int = 0
     failures: int = 0
     """Turns in a row that ended with no usable result."""
@@ -128,7 +128,7 @@ class Published(Struct, kw_only=True, omit_defaults=True):
     former_bases: list[str] = []
     """Where the base stood before it was rewritten, or exchanged for another branch."""
     new_base: str = ""
-    """Its tip after the last such change. Until the head contains that, its proof is about another base."""
+    """The base's tip after the last such change. Until the head contains that, its proof is about another base."""
     strict: bool = False
     """The base branch demands that we keep up with it."""
     ready: bool = False
@@ -143,7 +143,7 @@ class Published(Struct, kw_only=True, omit_defaults=True):
     """Feedback up to this moment was answered before we had a record of it."""
     rounds: int = 0
     body: str = ""
-    """The digest of the text that we last wrote."""
+    """The digest of the description that we last wrote."""
     linked: bool = False
     """The forge has confirmed that merging it closes the issue."""
     merge_commit: str | None = None
@@ -169,7 +169,7 @@ class Attempt(Struct, kw_only=True, omit_defaults=True):
     session: Session | None = None
     head: str | None = None
     bundles: dict[str, Blob] = {}
-    """Unpublished commits, so that any machine can go on."""
+    """Unpublished commits as git bundles, so that any machine can go on with the case."""
     files: list[str] = []
     left_out: list[str] = []
     proof: Proof | None = None
@@ -188,14 +188,14 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     repo: RepoRef | None = None
     """Where the code is. None for an issue in a text file."""
     repo_id: int = 0
-    """The forge's id for it, which outlasts a rename."""
+    """The forge's id for the repository, which outlasts a rename."""
     tracker: RepoRef | None = None
     """Where the issue is, if that is another repository."""
     number: int = 0
     driver: Literal["fix", "relay", "caller"] = "fix"
     """Who moves it on. No runner steps a `caller`'s case: it follows from what the step commands are told."""
     life: int = 1
-    """Counts the times that it was started anew, so that no effect of an earlier life is taken for this one's."""
+    """Counts the case's fresh starts, so that an effect of an earlier life is never taken for one of this life."""
     version: int = 0
     created_at: float = 0
     updated_at: float = 0
@@ -208,14 +208,14 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     wake_at: float | None = None
     paused: bool = False
     host_until: float = 0
-    """Until then a host agent holds its turns, and `run` starts none."""
+    """Until this time its turns are reserved for a host agent, and `run` starts none."""
     agent_id: str = OWN_AGENT
     """The registered agent that works on it."""
     gate: str | None = None
     asked_at: float = 0
     """When the gate opened, by the forge's clock. Zero if the forge could not be asked."""
     setback: str | None = None
-    """The kind of its last gate, or `errors`, until the base has been looked at for a remedy."""
+    """The kind of its last gate, or `errors`. It is cleared once the base has been checked for a remedy."""
     errors: int = 0
     throttles: int = 0
     """Times in a row that the forge told us to wait."""
@@ -234,7 +234,7 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     approved: list[str] = []
     """Each commit and text that a person has approved for publishing."""
     gate_replies: list[str] = []
-    """The fingerprints of the comments that have decided a gate, and so are no feedback."""
+    """The fingerprints of the comments that have decided a gate, and so do not count as feedback."""
     accepted: list[str] = []
     """Test files that a person accepted as known not to run."""
 
@@ -255,12 +255,12 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     attempt: Attempt = field(default_factory=Attempt)
     pull: Published | None = None
     earlier_pull: int | None = None
-    """The pull request of an earlier life, which an issue in another repository does not lead to."""
+    """The pull request of an earlier life. It is kept because an issue in another repository does not link to it."""
     report: Acceptance | None = None
 
     @property
     def seconds_left(self) -> float:
-        """Of its stored wait. One that began in the future or outlasts any of ours was set by a wrong clock."""
+        """The time left of its wait. Zero if it began in the future or outlasts any of ours: a clock was wrong."""
         now = time.time()
         if self.wake_at is None or self.updated_at > now + clock.SLACK_SECONDS:
             return 0

@@ -12,22 +12,22 @@ from mendloop.kernel.store import Store
 
 
 def name(store: Store, repo: RepoRef) -> str:
-    """What the names of a repository's cases begin with, and its goal's name."""
+    """Return the name that a repository's cases begin with, which is also its goal's name."""
     return goals.repository_name(store, repo.slug, repo.server, reserve=True)
 
 
 def branch(case_id: str, prefix: str) -> str:
-    """The name that its branch gets, unless that is taken."""
+    """Return the preferred name for a case's branch, which may turn out to be taken."""
     return f"{prefix}issue-{case_id.rpartition('#')[2]}"
 
 
 def starting_todo(case_id: str) -> str:
-    """The key of a todo that asks for this case to be opened."""
+    """Return the key of the todo that asks for this case to be opened."""
     return f"start {case_id.lower()}"
 
 
 def locate(store: Store, text: str) -> Case:
-    """The case that a person means by its name, its issue, its pull request or `#N`."""
+    """Find the case that a person means by its name, its issue, its pull request or `#N`."""
     if case := cases.find(store, text):
         return case
     where = address.parse(text, Path.cwd())

@@ -1,4 +1,4 @@
-"""Questions about cases that their columns answer. Nothing is decoded, so these stay quick in any store."""
+"""Queries that read only the columns of the case table. They decode no case, so they stay quick in a large store."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ def latest_awaiting(store: Store, awaits: str, limit: int) -> list[Summary]:
 def latest_in_stage(
     store: Store, stage: str, limit: int, *, search: str, repo: str, after: tuple[float, str] | None
 ) -> list[Summary]:
-    """`after` is the `updated_at` and `key` of the last one on the page before."""
+    """List a page of a stage's cases, newest first. `after` is the `updated_at` and `key` that ended the last page."""
     terms = [_mentions(word) for word in search.split()[:_MOST_SEARCH_WORDS]]
     if repo:
         terms.append(("repo = ?", [repo.lower()]))
@@ -49,7 +49,7 @@ def open_in_relay(store: Store) -> list[Summary]:
 
 
 def repositories(store: Store, where: str = "1 = 1") -> list[str]:
-    """The slugs, in lower case, of those that have such a case."""
+    """List the lower-case slugs of the repositories that have a case matching `where`."""
     rows = store.rows(f"SELECT DISTINCT repo FROM cases WHERE repo > '' AND {where} ORDER BY repo")
     return [repo for (repo,) in rows]
 

@@ -12,7 +12,7 @@ Grounding = Literal["grounded", "advisory", "missing"]
 
 
 class Candidate(Struct, frozen=True):
-    """Something that may stand in the way of a fix. What is said of it holds for one revision only."""
+    """A pull request or comment that may stand in the way of a fix. Its outcome applies to one revision only."""
 
     kind: Literal["pr_revision", "closed_pr", "maintainer_comment"]
     ref: str
@@ -96,29 +96,29 @@ class Reported(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pulls: tuple[ReportedPull, ...] = ()
 
     def over(self, earlier: "Reported") -> "Reported":
-        """This report, with each part that it lacks taken from the earlier one."""
+        """Return this report, with each part that it lacks taken from the earlier one."""
         return Reported(**{name: getattr(self, name) or getattr(earlier, name) for name in self.__struct_fields__})
 
     @property
     def pull(self) -> ReportedPull | None:
-        """The one that stands for the issue: the merged one, else the open one, else the latest."""
+        """The pull request that stands for the issue: the merged one, else the open one, else the latest."""
         ranks = ("closed", "open", "merged")
         return max(self.pulls, key=lambda pull: (ranks.index(pull.facts.state), pull.created_at), default=None)
 
     @property
     def route(self) -> Route | None:
-        """A preflight that turns the issue away outranks an earlier `fix_pr`."""
+        """The route that the reports imply. A preflight that turns the issue away outranks an earlier `fix_pr`."""
         ruled = self.preflight.route if self.preflight else None
         chosen = self.feasibility.route if self.feasibility else None
         if ruled in (None, "proceed") or chosen in ("comment_only", "triage_only"):
             return chosen
-        if ruled == "reuse_existing_pr" and chosen:  # That may well be the caller's own.
+        if ruled == "reuse_existing_pr" and chosen:  # The existing pull request may be the caller's own.
             return chosen
         return "comment_only" if ruled == "comment_only" else "triage_only"
 
 
 REPORTED_PULLS = Records("reported_pull", str)
-"""The case that holds each, by `pull_key`."""
+"""The id of the case of each reported pull request, by `pull_key`."""
 
 
 def pull_key(repo_name: str, number: int) -> str:

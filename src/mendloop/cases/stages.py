@@ -38,7 +38,7 @@ class Stage(Struct, frozen=True):
     lane: Literal["starting", "working", "review", "finished"]
     """Its column on the board."""
     queue: Literal["poll", "proof", "agent"] = "poll"
-    """The kind of worker that its step needs. `poll` is all that is quick."""
+    """The kind of worker that its step needs. `poll` covers every quick step."""
     agent_setting: Literal["name", "planner", "reviewer"] = "name"
     """The key of `[agent]` that says who takes its turn."""
 

@@ -47,7 +47,7 @@ def load(store: Store, case_id: str) -> Case:
 
 
 def for_pull(store: Store, repo: RepoRef, number: int) -> Case | None:
-    """The case under which mendloop itself follows this pull request."""
+    """Find the case under which mendloop itself follows this pull request."""
     found = select(store, "repo = ? AND pull = ? AND driver <> 'caller'", repo.slug.lower(), number)
     return next((case for case in found if case.repo and case.repo.server == repo.server), None)
 
@@ -55,7 +55,7 @@ def for_pull(store: Store, repo: RepoRef, number: int) -> Case | None:
 def select(
     store: Store, where: str, *parameters: Any, on_damage: Callable[[DamagedRecordError], None] | None = None
 ) -> list[Case]:
-    """A damaged case raises, unless `on_damage` takes the error so that the others can go on."""
+    """Load the cases that match `where`. A damaged one raises, unless `on_damage` is given to take the error."""
     found = []
     for case_id, data in store.rows(f"SELECT id, data FROM cases WHERE {where}", *parameters):
         try:
@@ -96,7 +96,7 @@ def reported(store: Store, case_id: str) -> Reported:
 
 
 def all_reported(store: Store, goal: str | None) -> list[tuple[Case, Reported]]:
-    """The cases, of one goal or of all, on which a caller has reported."""
+    """List the cases on which a caller has reported, with the reports, for one goal or for all."""
     where, parameters = ("AND goal = ?", (goal,)) if goal else ("", ())
     rows = store.rows(f"SELECT data, reported FROM cases WHERE reported IS NOT NULL {where}", *parameters)
     decode = msgspec.json.Decoder(Reported).decode
@@ -119,7 +119,7 @@ def check_current(store: Store, case: Case) -> None:
 
 
 def wake(store: Store, case: Case) -> None:
-    """Have its next step taken now. A step that is under way starts over, since it may have read too early."""
+    """Make the case's next step due at once. A step that is under way starts over, since it may have read too early."""
     if case.awaits not in ("nothing", "caller"):
         case.awaits = "step"
         case.wake_at = None

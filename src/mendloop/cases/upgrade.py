@@ -1,4 +1,4 @@
-"""Migration 005: cases get their present form, and what an older store kept beside a case or a goal joins it."""
+"""Migration 005: convert cases to their present form, and move the records kept beside a case or goal into it."""
 
 from typing import Any
 
@@ -43,15 +43,15 @@ def _regroup(store: Store, key: str) -> None:
     try:
         fields = json.decode(store.value("SELECT data FROM cases WHERE key = ?", key), type=dict[str, Any])
     except DecodeError:
-        return  # A damaged case must not lock the others out.
+        return  # A damaged case must not stop the migration of the others.
     fields["attempt"] = {name: fields.pop(name) for name in Attempt.__struct_fields__ if name in fields}
-    # The three kinds look so unlike that none can be taken for another.
+    # Each list gets every old approval. The three kinds look so different that none can be taken for another.
     fields |= dict.fromkeys(("waived", "approved", "gate_replies"), fields.pop("approvals", []))
     store.execute("UPDATE cases SET data = ? WHERE key = ?", json.encode(fields).decode(), key)
 
 
 def _move_reports(store: Store) -> None:
-    """An issue could have a row in each goal. Later ones go over earlier ones, except that merged is final."""
+    """Move old reports onto cases. An issue could have a row in each goal: later ones win, but merged is final."""
     for row, fields in _take(store, _ISSUES):
         known = cases.reported(store, row.subject)
         given = convert(fields, Reported)
@@ -71,7 +71,7 @@ def _move_reports(store: Store) -> None:
 
 
 def _take(store: Store, records: Records[dict[str, object]]) -> list[tuple[_Row, dict[str, object]]]:
-    """Remove them from the store, and return them, oldest first."""
+    """Remove these records from the store, and return them, oldest first."""
     found = records.all(store)
     for key in found:
         records.delete(store, key)

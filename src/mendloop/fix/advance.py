@@ -42,7 +42,7 @@ def advance(
 
 
 def is_for_host(case: Case, roles: Collection[Role] = ()) -> bool:
-    """Whether the turn that is out is a host's to take. A host that holds a case never reviews its own fix."""
+    """Whether the pending turn is a host agent's to take. A host that has reserved a case never reviews its own fix."""
     return case.attempt.turn is not None and (
         case.attempt.turn.role in roles or (case.held_by_host and case.attempt.turn.role == "fix")
     )

@@ -12,7 +12,7 @@ _MOST_FORMER_BASES = 50
 
 
 def follow_base(step: StepContext, branch: str) -> None:
-    """Take the base's present tip, and remember if it did anything but gain commits."""
+    """Fetch the base's present tip, and record it if the base was rewritten or exchanged for another branch."""
     case = step.case
     published = step.published
     mirror = step.mirror
@@ -36,7 +36,7 @@ def remember_bases(step: StepContext, bases: Iterable[str]) -> None:
 
 
 def remember_original_base(step: StepContext) -> None:
-    """For a pull request of which we have no record: it was cut from the parent of our first commit."""
+    """Record the base of a pull request that we have no record of. It is the parent of our first commit."""
     head = step.mirror.fetch(step.origin, f"refs/pull/{step.published.number}/head")
     if head:
         author = commits.author(step)["EMAIL"]
@@ -45,9 +45,9 @@ def remember_original_base(step: StepContext) -> None:
 
 
 def notice_rebase(step: StepContext, head: str) -> None:
-    """If a person has rewritten the branch, what lies beneath our first commit is a base that it once had.
+    """If a person has rewritten the branch, record the parent of our first commit as a former base.
 
-    Where no commit of ours can be told any more, only the head is taken for the fix.
+    If no commit of ours can be recognised, only the head is taken for the fix.
     """
     if head != step.published.head and not step.mirror.is_ancestor(step.published.head, head):
         first = _first_of_ours(step, head) or head
@@ -55,10 +55,10 @@ def notice_rebase(step: StepContext, head: str) -> None:
 
 
 def strays(step: StepContext, head: str) -> set[str]:
-    """The commits that `head` would bring into its base, though they are no work on this pull request.
+    """Return the commits that `head` would bring into its base, though they are not work on this pull request.
 
     They are from an earlier base, or came with a person's merge or rebase. A base can gain and lose a commit between
-    two of our looks, so the second kind may be one that was dropped on purpose.
+    two of our polls, so the second kind may be one that was dropped on purpose.
     """
     published = step.published
     found = _beyond_base(step, step.case.base, *published.former_bases)
@@ -68,7 +68,7 @@ def strays(step: StepContext, head: str) -> set[str]:
 
 
 def unvouched(step: StepContext, head: str) -> set[str]:
-    """The commits that a merge would bring, and that neither we nor a writer are known to have put on the branch."""
+    """Return the commits that a merge would bring, and that neither we nor a writer are known to have pushed."""
     brought = _beyond_base(step, head) - pushed_by_us(step)
     # The forge lets only writers push to its own branches, but a fork has other people's rules.
     in_repository = step.case.head_repo.lower() == step.forge.repo.slug.lower()
@@ -90,7 +90,7 @@ def _merged_in(step: StepContext, head: str) -> set[str]:
 
 
 def _first_of_ours(step: StepContext, head: str) -> str | None:
-    """The oldest of our commits in `head`, or its copy. A rebase or an amendment keeps the author and the date."""
+    """Find our oldest commit in `head`, or its copy. A rebase or an amendment keeps the author and the date."""
     pushed = pushed_by_us(step)
     stamps = set(_stamps(step, "--no-walk", "--ignore-missing", *pushed).values()) if pushed else set()
     own_address = commits.author(step)["EMAIL"]
@@ -102,13 +102,13 @@ def _first_of_ours(step: StepContext, head: str) -> str | None:
 
 
 def _stamps(step: StepContext, *selection: str) -> dict[str, str]:
-    """The author's address and time, by commit."""
+    """Return the author's address and time for each selected commit."""
     entries = step.mirror.fields("log", "-z", "--format=%H %ae %at", *selection, "--")
     return dict(entry.split(" ", 1) for entry in entries)
 
 
 def _beyond_base(step: StepContext, *tips: str, first_parent: bool = False) -> set[str]:
-    """A commit that this machine lacks is in no head that it has fetched, so it is passed over."""
+    """Return the commits of `tips` that the base lacks. Skip a tip that is not here, as no fetched head has it."""
     if set(tips) == {step.published.base_tip}:
         return set()
     options = ["--ignore-missing", "--first-parent"] if first_parent else ["--ignore-missing"]

@@ -40,7 +40,7 @@ def is_outage(store: Store, repo: RepoRef, error: Exception) -> bool:
 
 
 def unless_down(store: Store, repo: RepoRef, ask: Callable[[], T]) -> T | None:
-    """Make requests that belong to no case. None if the forge is known to be down, or turns out to be."""
+    """Run `ask`, whose requests belong to no case. Return None if the forge is known to be down, or turns out to be."""
     if is_down(store, repo):
         return None
     try:
@@ -56,25 +56,25 @@ def is_down(store: Store, repo: RepoRef) -> bool:
 
 
 def recheck(store: Store, watched: Collection[str]) -> int:
-    """Ask each forge that is down whether it is back, and return how many are. `watched` are polled for new work."""
+    """Probe each forge that is down, and return how many are back. `watched` are the servers polled for new work."""
     back = 0
     for server, outage in outages.current(store).items():
         if server in watched or _open_cases(store, server):
             back += not _probe(store, outage.repo)
         else:
-            _end(store, server)  # It holds nothing up, and may be gone for good.
+            _end(store, server)  # Nothing waits for it, and it may be gone for good.
     return back
 
 
 def note_success(step: StepContext) -> None:
-    """A step that got through to the forge suggests that its outage is over, whichever driver took it."""
+    """Probe a forge that is recorded as down if this step reached it, whichever driver took the step."""
     repo = step.case.repo
     if repo and step.reached_forge and is_down(step.store, repo):
         _probe(step.store, repo)
 
 
 def _may_be_outage(error: Exception) -> bool:
-    """A rate limit is none: it ends at a known time, and is no news for anyone."""
+    """Whether an error could come from an outage. A rate limit is none: it ends at a known time and needs no notice."""
     if isinstance(error, ThrottledError):
         return isinstance(error, MaintenanceError)
     return isinstance(error, UnavailableError | RefusedError)
@@ -115,7 +115,7 @@ def _end(store: Store, server: str) -> None:
 
 
 def _announce(store: Store, outage: Outage) -> None:
-    """Through each goal that may notify. A sink that several share still gets one message, since the key is one."""
+    """Announce an outage through each goal that may notify. A shared sink gets one message, since the key is shared."""
     repo = outage.repo
     message = outbox.Message(_message_key(outage), f"mendloop cannot use {repo.server}", outage.sentence)
     name = goals.repository_name(store, repo.slug, repo.server, reserve=False).lower()

@@ -1,4 +1,4 @@
-"""The names of our branches, and how we know a pull request for ours."""
+"""The names of our branches, and how we recognise a pull request as ours."""
 
 import itertools
 import re
@@ -21,7 +21,7 @@ def free_name(step: StepContext, taken: Collection[str], prefix: str | None = No
 
 
 def is_ours(step: StepContext, pull: Pull) -> bool:
-    """By its author, its head repository and its branch together: anyone can name a branch like ours."""
+    """Whether a pull request is ours, by author, head repository and branch: anyone can name a branch like ours."""
     login = step.case.login.lower()
     forge = step.forge
     at_home = pull.head_repo.lower() == forge.repo.slug.lower() or pull.head_repo.lower().startswith(f"{login}/")

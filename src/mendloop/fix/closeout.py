@@ -14,7 +14,7 @@ from mendloop.kernel.errors import RefusedError, UnavailableError
 
 
 def unless_ended(stage: Callable[[StepContext], None]) -> Callable[[StepContext], None]:
-    """The stage, but no turn is handed out for a pull request that has ended."""
+    """Wrap a stage so that it closes the case, and hands out no turn, if the pull request has ended."""
 
     def run(step: StepContext) -> None:
         pull = step.forge.pull(step.case.pull.number) if step.case.pull and not step.case.attempt.turn else None
@@ -63,7 +63,7 @@ def close(step: StepContext, pull: Pull) -> None:
 
 
 def _stranded(step: StepContext, pull: Pull) -> str | None:
-    """A repair of ours that the pull request ended without. Its own ref stops moving then; its branch may not."""
+    """Return our commit that the ended pull request lacks, if any. Its ref stops moving then; its branch may not."""
     case = step.case
     if not case.attempt.head or case.attempt.head == pull.head:
         return None
@@ -79,7 +79,7 @@ def _stranded(step: StepContext, pull: Pull) -> str | None:
 
 
 def _issue_closed(step: StepContext, expected: bool) -> bool | None:
-    """A forge closes the issue a moment after the merge."""
+    """Return whether the issue is closed, or None if unknown. If `expected`, wait: a forge closes it a moment late."""
     pauses = (0.5, 1.0) if expected else ()
     try:
         for pause in pauses:

@@ -1,4 +1,4 @@
-"""A case at a gate: telling people, hearing their answer, and going on from it."""
+"""A case at a gate: telling people, reading their answer, and going on from it."""
 
 import contextlib
 import re
@@ -26,7 +26,7 @@ UNSANDBOXED = (
 def decide(
     store: Store, gate_id: str, answer: str | None = None, *, for_goal: bool = False, by: str = "operator"
 ) -> Case:
-    """The operator approves a gate or, with words, answers it. Only an approval grants."""
+    """Approve a gate or, given `answer`, answer it, on the operator's behalf. Only an approval grants."""
     with store.transaction():
         gate = gates.get(store, gate_id.strip())
         kind = GATE_KINDS[gate.kind]
@@ -74,7 +74,7 @@ def set_paused(store: Store, case_id: str, paused: bool) -> Case:
 
 
 def hurry(step: StepContext) -> None:
-    """A person is here and asks for this case: look again now, rather than when our own back-off ends."""
+    """Cut the case's back-off short and clear its error counts, because a person has asked for it."""
     case = step.case
     case.errors = case.throttles = 0
     gate = gates.get(step.store, case.gate) if case.gate else None
@@ -94,7 +94,7 @@ def announce(step: StepContext) -> None:
 
 
 def attend(step: StepContext) -> None:
-    """The step of a case that has a gate."""
+    """Take the step of a case that has a gate: act on a decision, drop a gate that has lapsed, or keep waiting."""
     case = step.case
     gate = gates.get(step.store, str(case.gate))
     if gate.status != "open":
@@ -114,7 +114,7 @@ def attend(step: StepContext) -> None:
 
 
 def patience(gate: Gate) -> float:
-    """Seconds until the next look, which grow with the gate's age."""
+    """Return the seconds until a gate is checked again, which grow with its age."""
     return min(max((time.time() - gate.opened_at) / 10, 60), 3600)
 
 
@@ -125,7 +125,7 @@ def leave(step: StepContext) -> None:
 
 
 def _has_lapsed(step: StepContext, gate: Gate) -> bool:
-    """Whether events have settled the question: a cap holds no longer, a check passed after all, a reviewer gave in."""
+    """Whether events have settled the question: a cap has lifted, a check passed after all, a reviewer approved."""
     pull = step.case.pull
     if pull and gate.kind == "rounds":
         return pull.rounds < step.rules.rounds
@@ -143,14 +143,14 @@ def _has_lapsed(step: StepContext, gate: Gate) -> bool:
 
 
 def _asked_at(step: StepContext, gate: Gate) -> int:
-    """The second in which the gate opened, by the forge's clock."""
+    """Return the second in which the gate opened, by the forge's clock."""
     case = step.case
     case.asked_at = case.asked_at or step.forge.now() - max(time.time() - gate.opened_at, 0)
     return int(case.asked_at)
 
 
 def _overtaken(step: StepContext) -> bool:
-    """Whether the pull request has ended or moved, which voids a question about it."""
+    """Leave the gate if the pull request has ended or moved, which voids the question. Return whether it was left."""
     pull = step.forge.pull(step.published.number)
     if pull.state != "open":
         leave(step)
@@ -164,7 +164,7 @@ def _overtaken(step: StepContext) -> bool:
 
 
 def _heard(step: StepContext, gate: Gate) -> bool:
-    """Take a reply on the forge from someone with write access. It can decide a question, but never grant."""
+    """Decide the gate by a reply on the forge from someone with write access, if there is one. A reply never grants."""
     case = step.case
     if case.repo is None or gate.scopes:
         return False
@@ -187,7 +187,7 @@ def _heard(step: StepContext, gate: Gate) -> bool:
 
 
 def _conversation(step: StepContext) -> list[Comment]:
-    """Where a maintainer would answer: below the pull request, in a review, or in the thread that we asked in."""
+    """List the comments that may answer a gate: below the pull request, in a review, or in a thread we asked in."""
     forge = step.forge
     number = step.published.number
     task = step.case.task
@@ -223,7 +223,7 @@ def _go_on(step: StepContext, gate: Gate) -> None:
         limit = quota.Limit("case" if gate.about == "case" else "day", "")
         step.later(lambda: quota.extend(step.store, case.goal, case.id, limit))
     elif gate.kind == "rounds":
-        step.published.rounds = min(0, step.rules.rounds - 1)  # Even a cap of none now allows one.
+        step.published.rounds = min(0, step.rules.rounds - 1)  # Even with a cap of zero, this allows one more.
     if gate.status == "approved":
         by_kind = {"environment": case.accepted, "publish": case.approved}
         by_kind.get(gate.kind, case.waived).extend(gate.about.splitlines())

@@ -36,14 +36,14 @@ class Discovery(Struct, frozen=True, kw_only=True):
     repo: RepoRef
     title: str
     purpose: str
-    """Taken from its first title, so that the same defect under two names is one write."""
+    """A digest of its first title, so that the same defect under two names is one write."""
     text: str
     """The digest of the issue's text, which is kept apart until it is published."""
     found_in: str | None = None
     number: int | None = None
     url: str | None = None
     reused: bool = False
-    """Its issue was there already."""
+    """An issue for it existed already."""
     created_at: float = 0
 
     @property
@@ -61,7 +61,7 @@ DISCOVERIES = Records("discovery", Discovery)
 
 
 def note(step: "StepContext", defects: Sequence["Defect"]) -> None:
-    """Keep what the agent says it found, with the step's commit."""
+    """Record the defects that the agent says it found, when the step commits."""
     from mendloop.cases import naming
 
     case = step.case
@@ -84,12 +84,12 @@ def note(step: "StepContext", defects: Sequence["Defect"]) -> None:
 
 
 def waiting(step: "StepContext") -> list[Discovery]:
-    """The case's defects that have no issue yet."""
+    """List the case's defects that have no issue yet."""
     return [found for found in _of_case(step) if not found.number]
 
 
 def promote(step: "StepContext") -> None:
-    """Publish the case's defects. One that cannot go now is left to a person, and never holds the case up."""
+    """Publish the case's defects. One that cannot be published is left to a person, and never delays the case."""
     for found in waiting(step):
         try:
             step.progress.say(f"a defect found on the way is {publish(step.store, step.forge, found, step.send).url}")
@@ -100,7 +100,7 @@ def promote(step: "StepContext") -> None:
 
 
 def write_up(defect: "Defect", revision: str) -> Draft:
-    """Call it outside any transaction, since it parses an agent's words."""
+    """Draft the issue for a defect. Call it outside any transaction, since it parses an agent's text."""
     from mendloop.cases.model import Text
     from mendloop.fix import prose
 
@@ -136,7 +136,7 @@ def publish(
     others: Collection[int] = (),
     also: Callable[[Discovery], None] = lambda _: None,
 ) -> Discovery:
-    """Find or open its issue, then replace the placeholder. `also` joins that transaction.
+    """Find or open the defect's issue, then replace the placeholder. `also` runs in that transaction.
 
     A caller that has searched too names the `same` issue, or the `others` that only look like it.
     """
@@ -168,7 +168,7 @@ def publish(
 
 
 def _remind(store: Store, found: Discovery) -> None:
-    """So that it is not forgotten if its case lacks the grant, or ends before it can publish."""
+    """Add a todo for a defect, so that it is not forgotten if its case lacks the grant or ends before publishing."""
     command = f"mendloop issue-fix promote-discovered-issue --goal-id {shlex.quote(found.goal)}"
     text = f"{found.found_in} found another defect: {found.title}. `{command}` shows it."
     todos.add(store, found.goal, text, key=found.placeholder, role="user", priority=3)
@@ -179,7 +179,7 @@ def _of_case(step: "StepContext") -> list[Discovery]:
 
 
 def _search(forge: "Forge", title: str, others: Collection[int]) -> "Issue | None":
-    """The oldest issue, open or closed, whose title says the same. A forge wants all words, so fewer are tried too."""
+    """Find the oldest issue, open or closed, with a like title. A forge matches all words, so fewer are tried too."""
     words = _words(title)
     longest = sorted(words, key=lambda word: (-len(word), word))
     queries = dict.fromkeys(" ".join(part) for part in (longest, longest[:2], longest[:1]))
@@ -190,7 +190,7 @@ def _search(forge: "Forge", title: str, others: Collection[int]) -> "Issue | Non
 
 
 def _alike(one: set[str], other: set[str]) -> bool:
-    """One only adds a little. Titles that differ in a word, such as a function's name, are two defects."""
+    """Whether one title only adds a little to the other. Titles that differ in a word, say a name, are not alike."""
     short, long = sorted((one, other), key=len)
     return short <= long and len(short) >= max(3, 0.6 * len(long))
 

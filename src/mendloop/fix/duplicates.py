@@ -1,4 +1,4 @@
-"""Looking for a comment that the forge stored after we had given it up for lost and sent it again."""
+"""Removing a comment that the forge stored late, after we had given it up for lost and sent it again."""
 
 import contextlib
 
@@ -15,7 +15,7 @@ _WATCH_SECONDS = 3600
 
 
 def remove_late_ones(store: Store) -> None:
-    """It costs no request unless a write was repeated within the last hour."""
+    """Remove the duplicates of resent comments. This costs no request unless a write was repeated in the last hour."""
     for subject, repeated_at in door.REPEATED.all(store).items():
         case = cases.find(store, subject)
         try:

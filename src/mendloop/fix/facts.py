@@ -1,4 +1,4 @@
-"""Reading a pull request's facts from its forge and from git. The monitor and `pr-lifecycle` both come here."""
+"""Reading a pull request's facts from its forge and from git, for both the monitor and `pr-lifecycle`."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -44,7 +44,7 @@ class Reading(Struct, frozen=True):
 
 
 def read_facts(forge: Forge, mirror: Repo, trust: Trust, pull: Pull, history: History) -> Reading:
-    """Of an open pull request."""
+    """Read the facts of an open pull request."""
     protection = forge.protection(pull.base_branch)
     checks = forge.checks(history.head)
     failures, mended_on_base = _own_failures(forge, checks, history)
@@ -70,7 +70,7 @@ def read_facts(forge: Forge, mirror: Repo, trust: Trust, pull: Pull, history: Hi
 
 
 def must_merge_base(mirror: Repo, head: str, base_tip: str, must_be_up_to_date: bool) -> bool:
-    """Git's own answer, since a forge's `mergeable` also means "still checking"."""
+    """Whether the base must be merged in. Git is asked, since a forge's `mergeable` also means "still checking"."""
     if mirror.is_ancestor(base_tip, head):
         return False
     return must_be_up_to_date or not merge.merge(mirror, head, base_tip).clean
@@ -89,11 +89,11 @@ def _checks_state(checks: Sequence[Check], protection: Protection, pushed_at: fl
 
 
 def _own_failures(forge: Forge, checks: Sequence[Check], history: History) -> tuple[list[Check], bool]:
-    """The failed checks that the base does not fail too, and whether merging the base in should mend one."""
+    """Return the failed checks that do not fail on the base, and whether merging the base in should mend one."""
     failed = [c for c in checks if c.state == "failed" and fingerprint(history.head, c) not in history.handled]
     if not failed:
         return [], False
-    # The newest word on each check of the base branch counts. Its tip may not have finished yet.
+    # The newest result of each check on the base branch counts. The checks of its tip may not have finished yet.
     then = _ended_jobs(forge, history.base)
     now = then if history.base_tip == history.base else then | _ended_jobs(forge, history.base_tip)
     own = [check for check in failed if now.get(_job(check)) != "failed"]
@@ -105,5 +105,5 @@ def _ended_jobs(forge: Forge, commit: str) -> dict[str, str]:
 
 
 def _job(check: Check) -> str:
-    """Gitea Actions adds the event to a job's name."""
+    """Return a check's name without the event that Gitea Actions adds to it."""
     return check.name.removesuffix(" (pull_request)").removesuffix(" (push)")

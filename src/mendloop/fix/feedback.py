@@ -35,7 +35,7 @@ class Request(Struct, frozen=True):
 class Feedback(Struct, frozen=True):
     requests: list[Request]
     approvals: int
-    """Of this very commit."""
+    """How many people approve this very commit."""
     changes_requested: bool
 
 
@@ -44,7 +44,7 @@ def fingerprint(comment: Comment) -> str:
 
 
 def relay(store: Store, case: Case, name: str, label: str, text: str) -> None:
-    """Keep a trusted person's cleaned words from elsewhere for the next look. Call it in a transaction."""
+    """Queue a trusted person's cleaned feedback from outside the forge for the monitor. Call it in a transaction."""
     key = f"{case.id}:{case.life}"
     cause = Cause(name, label, blobs.put(store, case.id, text[-_LONGEST:]))
     _RELAYED.put(store, key, [*(_RELAYED.get(store, key) or ()), cause], case.goal)
@@ -53,14 +53,14 @@ def relay(store: Store, case: Case, name: str, label: str, text: str) -> None:
 
 
 def relayed(store: Store, case: Case) -> list[Cause]:
-    """What `relay` has kept, and no repair has answered yet."""
+    """List the feedback that `relay` has queued and no repair has answered yet."""
     handled = case.pull.handled if case.pull else ()
     kept = _RELAYED.get(store, f"{case.id}:{case.life}") or ()
     return [cause for cause in kept if cause.fingerprint not in handled]
 
 
 def own_comments(store: Store, case: Case) -> set[str]:
-    """Their ids. Under a maintainer's own login, one with no marker would pass for theirs."""
+    """Return the ids of our comments. Under a maintainer's own login, one with no marker would pass for theirs."""
     return door.written(store, case.id, "comment") | door.written(store, case.id, "review_request")
 
 

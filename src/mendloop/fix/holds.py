@@ -44,7 +44,7 @@ _QUOTATION = re.compile(r"^[ \t]{0,3}>.*", re.MULTILINE)
 
 
 def anywhere(forge: Forge, trust: Trust, pull: Pull, comments: Iterable[Comment]) -> str:
-    """What a maintainer has put in the way, in words. A hold outlives the dismissal of the review that holds it."""
+    """Describe a hold on the merge from any source, or return "". A hold outlives the dismissal of its review."""
     if hold := on_pull(pull):
         return hold
     reviews = forge.reviews(pull.number, dismissed=True)
@@ -53,14 +53,14 @@ def anywhere(forge: Forge, trust: Trust, pull: Pull, comments: Iterable[Comment]
 
 
 def on_pull(pull: Pull) -> str:
-    """The hold in a pull request's labels or title, if any. Only people with rights on the repository can set those."""
+    """Describe a hold in the labels or title, or return "". Only people with rights on the repository can set those."""
     if label := next((label for label in pull.labels if _LABEL.search(label)), None):
         return f"the label `{label}`"
     return "its title" if _TITLE.search(pull.title) else ""
 
 
 def in_conversation(comments: Iterable[Comment], reviews: Iterable[Review], trust: Trust) -> str:
-    """The first hold that still stands in what was said, if any."""
+    """Describe the first hold that still stands in the comments and reviews, or return ""."""
     return next(map(in_words, standing(comments, reviews, trust)), "")
 
 
@@ -69,7 +69,7 @@ def in_words(hold: Comment) -> str:
 
 
 def standing(comments: Iterable[Comment], reviews: Iterable[Review], trust: Trust) -> list[Comment]:
-    """The comments whose holds are not lifted.
+    """List the comments whose holds are not lifted.
 
     `/unhold` lifts all. A request in plain words is also lifted once its author approves.
     """
@@ -98,7 +98,7 @@ def standing(comments: Iterable[Comment], reviews: Iterable[Review], trust: Trus
 
 
 def without_commands(text: str) -> str:
-    """They are for us, and no feedback for the agent."""
+    """Remove the hold commands from a text. They are meant for mendloop, and are not feedback for the agent."""
     return _COMMAND.sub("", text).strip()
 
 

@@ -33,7 +33,7 @@ def take_in(step: StepContext) -> None:
 
 
 def survey(step: StepContext) -> tuple[list[Obstacle], Sequence[Remark], list[Pull]]:
-    """What stands in the way and is not waived, what maintainers have said, and our earlier pull requests."""
+    """Return the obstacles that are not waived, the maintainers' remarks, and our earlier pull requests."""
     case = step.case
     evidence = preflight.gather(step.tracker, step.trust, case.number)
     ours = [mention.pull for mention in evidence.mentions if branches.is_ours(step, mention.pull)]
@@ -101,7 +101,7 @@ def _admit(step: StepContext) -> bool:
 
 
 def _as_edited(step: StepContext, issue: Issue) -> Obstacle:
-    """A person approves the text that the forge shows, so that is the one to keep, and another edit asks again."""
+    """Store the issue's present text, and return the obstacle that asks to approve it. Another edit asks again."""
     text = trust.approve(issue.title, issue.body)
     step.case.issue = step.put(text)
     step.case.title = one_line(text.title, 250)

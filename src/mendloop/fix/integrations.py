@@ -1,4 +1,4 @@
-"""Where a case meets memory, reviewers and chat. They are aids: whatever goes wrong in them, the case goes on."""
+"""A case's calls to memory, reviewers and chat. They fail open: whatever goes wrong in them, the case goes on."""
 
 import contextlib
 import time
@@ -37,7 +37,7 @@ def withdraw_gate(step: StepContext) -> None:
 
 
 def withdraw_reviewer_message(step: StepContext) -> None:
-    """One that is still queued speaks of a commit that is no longer the one to review."""
+    """Withdraw a queued message to a reviewer, since the commit that it names is not the one to review."""
     from mendloop.reviewers import asking
 
     step.later(lambda: asking.withdraw(step.store, step.case.id))
@@ -54,12 +54,24 @@ def attend_reviewer(step: StepContext, pull: Pull) -> float | None:
         (case.attempt.draft and step.get(case.attempt.draft, FixResult).summary) or case.title, 400
     )
     with _failing_open(step):
-        whose = (step.store, case.goal, case.agent_id, case.id)
-        checked = preferences.reviewer_summary(*whose, pull=pull.url, head=pull.head, text=summary)
-        window = preferences.delivery_window(*whose, None)
+        checked = preferences.reviewer_summary(
+            step.store, case.goal, case.agent_id, case.id, pull=pull.url, head=pull.head, text=summary
+        )
+        window = preferences.delivery_window(step.store, case.goal, case.agent_id, case.id, None)
         options = asking.AskOptions(window=window, hold=checked.detail if checked.hold else None)
-        where = (step.store, step.settings, case.goal, case.id, step.forge, step.mirror, pull, case.base)
-        return asking.attend(*where, fence=step.fence, summary=summary, options=options).due_at
+        return asking.attend(
+            step.store,
+            step.settings,
+            case.goal,
+            case.id,
+            step.forge,
+            step.mirror,
+            pull,
+            case.base,
+            fence=step.fence,
+            summary=summary,
+            options=options,
+        ).due_at
     return time.time() + _RETRY_SECONDS
 
 
@@ -84,7 +96,10 @@ def after_turn(step: StepContext, result: FixResult) -> None:
 
 
 def learn(step: StepContext, stage: str, commit: str | None, url: str | None) -> list[str]:
-    """Leave a card, and return the ids of earlier cards on the same files. `commit` holds the outcome on the base."""
+    """Store a memory card, and return the ids of earlier cards on the same files.
+
+    `commit` is the one that holds the outcome on the base branch.
+    """
     case = step.case
     with _failing_open(step):
         if commit and (memory := _memory(step)):
@@ -102,7 +117,7 @@ def learn(step: StepContext, stage: str, commit: str | None, url: str | None) ->
 
 
 def observe_ending(step: StepContext, pull: Pull) -> None:
-    """Note whether the person asked did review, and what maintainers made of our text."""
+    """Record whether the chosen reviewer did review, and how maintainers edited or answered our text."""
     case = step.case
     attend_reviewer(step, pull)
     withdraw_reviewer_message(step)
@@ -111,8 +126,9 @@ def observe_ending(step: StepContext, pull: Pull) -> None:
             said = [(c.author, words) for c in step.forge.comments(pull.number) if (words := step.trust.words(c))]
             ours = step.get(case.attempt.text, Text).body
             theirs = pull.body if pull.state == "merged" else None
-            whose = (step.store, case.goal, case.agent_id, case.id)
-            preferences.observe(*whose, published=ours, merged=theirs, comments=said)
+            preferences.observe(
+                step.store, case.goal, case.agent_id, case.id, published=ours, merged=theirs, comments=said
+            )
 
 
 def _recall(step: StepContext, moment: Moment, query: str) -> None:

@@ -27,7 +27,7 @@ def merge(step: StepContext, head: str) -> None:
 
 
 def open_doubts(step: StepContext) -> dict[str, str]:
-    """Signs outside the pull request that its merge is not wanted, by the key that waives each."""
+    """Return the signs outside the pull request that its merge is not wanted, by the key that waives each."""
     case = step.case
     published = step.published
     mirror = step.mirror
@@ -50,14 +50,14 @@ def open_doubts(step: StepContext) -> dict[str, str]:
 
 
 def record_own_merge(step: StepContext, pull: Pull) -> None:
-    """If we died before its receipt, the door finds the merge and records it."""
+    """Record a merge that we made if the process died before its receipt. The door finds it and writes the receipt."""
     effect = step.forge.merge(pull.number, step.published.head, step.rules.merge_method)
     if pull.state == "merged" and door.attempted(step.store, effect.key) and not step.lacks("merge"):
         step.send(effect)
 
 
 def _changed_meanwhile(step: StepContext) -> bool:
-    """A look takes many requests. The forge itself guards only the head, so the rest is read once more."""
+    """Whether the base, the draft state or a hold has changed while we read. The forge itself guards only the head."""
     pull = step.forge.pull(step.published.number)
     comments = feedback.plain_comments(step.forge, pull.number, feedback.own_comments(step.store, step.case))
     if (

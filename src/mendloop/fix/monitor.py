@@ -17,9 +17,9 @@ from mendloop.kernel.errors import RefusedError, UnavailableError
 from mendloop.kernel.home import digest
 from mendloop.proof.excerpt import around_failure
 
-# A quick check can end before a slow one has reported at all, so a second look follows each change.
+# A quick check can end before a slow one has reported at all, so a second poll follows each change.
 _SECOND_LOOK = 300
-# A sweep cannot see everything, so a full look recurs.
+# A sweep cannot see everything, so the pull request is read in full at random intervals in this range.
 _SLOW_LOOK = (2 * 3600, 4 * 3600)
 _LONGEST_LOG = 8000
 
@@ -64,7 +64,7 @@ def look(step: StepContext) -> None:
 
 
 def read(step: StepContext, pull: Pull) -> Reading:
-    """The open pull request's facts, with what only its case knows: which commits are ours, the caps and the grants."""
+    """Read the open pull request's facts, and add what only its case knows: our commits, the caps and the grants."""
     case = step.case
     published = step.published
     head = published.head if pull.head == published.head else _true_head(step)
@@ -106,7 +106,7 @@ def is_stale(step: StepContext, base_tip: str) -> bool:
 
 
 def _ask_about_base(step: StepContext, head: str, strays: set[str]) -> None:
-    """We never force a push, so only a person can take those commits off the branch."""
+    """Ask a person about stray commits. We never force a push, so only a person can take them off the branch."""
     case = step.case
     published = step.published
     if head != published.head:
@@ -131,7 +131,7 @@ def _key(strays: set[str]) -> str:
 
 
 def _true_head(step: StepContext) -> str:
-    """A forge can lag behind a push, ours included."""
+    """Fetch the branch's head with git, since the forge's API can lag behind a push, ours included."""
     head = step.mirror.fetch(step.destination, f"refs/heads/{step.case.branch}")
     if head is None:
         raise UnavailableError(f"The branch {step.case.branch} is gone from the forge; restore it, or cancel the case.")
@@ -170,7 +170,7 @@ def _record(step: StepContext, reading: Reading) -> None:
 
 
 def _read_back_link(step: StepContext) -> None:
-    """Whether the forge took our `Fixes #N` as meant. It can be slow to, so this is asked until it has."""
+    """Check that the forge has linked our `Fixes #N` to the issue. It can be slow, so this repeats until it has."""
     case = step.case
     published = step.published
     if (

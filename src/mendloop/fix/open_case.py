@@ -37,7 +37,7 @@ def begin(
     again: bool = False,
     host: str | None = None,
 ) -> Case:
-    """Naming an issue approves its text. Naming it again resumes its case, with any new flags and grants.
+    """Open or resume an issue's case. Naming an issue approves its text; naming it again adds new flags and grants.
 
     The case passes to whoever names it: the `host` agent with this id, or else the operator.
     """
@@ -65,7 +65,7 @@ def begin(
 
 
 def hold(step: StepContext, host: str) -> None:
-    """Keep a case's turns for a host agent. If it is not heard from for long, `run` may take them."""
+    """Reserve a case's turns for a host agent. If the host stays silent for long, `run` may take them."""
     case = step.case
     case.agent_id = goals.register_agent(step.store, case.goal, host)
     if clock.is_over(case.host_until - HOLD_SECONDS / 2, HOLD_SECONDS / 2):
@@ -73,7 +73,7 @@ def hold(step: StepContext, host: str) -> None:
 
 
 def from_label(store: Store, repo: RepoRef, issue: Issue, options: Options, *, edited: bool, by: str) -> StepContext:
-    """A new case for an issue that someone with write access has labelled. The caller commits it."""
+    """Make a new case for an issue that someone with write access has labelled. The caller commits it."""
     case_id = f"{naming.name(store, repo)}#{issue.number}"
     step = _new(store, case_id, None, trust.approve(issue.title, issue.body), repo, issue.number, by)
     step.case.edited = edited
@@ -139,7 +139,7 @@ def _report_holds(store: Store, case: Case, issue: Issue) -> bool:
 
 
 def _identify(store: Store, repo: RepoRef) -> RepoRef:
-    """Its present name. A case that we know of can be resumed, and given grants, while its forge is away."""
+    """Return the repository's present name. If the forge is away, keep the given one, so known cases can be resumed."""
     try:
         return repositories.identify(store, connect(repo)).ref
     except (UnavailableError, RefusedError, UsageError):
@@ -182,7 +182,7 @@ def _starts_anew(case: Case, again: bool) -> bool:
         return True
     if again and not case.finished:
         raise UsageError(f"{case.id} is still open; cancel it first, or leave out --again to resume it.")
-    # What turned it away at the door may have changed, and looking again is free.
+    # The reason why intake turned it away may be gone, and checking again is free.
     return again or (case.stage == "triaged" and not case.turns)
 
 

@@ -1,4 +1,4 @@
-"""Is there a reason not to fix this issue? Decided from complete evidence, or not at all."""
+"""Finding reasons not to fix an issue. The decision is made from complete evidence, or not at all."""
 
 import re
 import time
@@ -61,7 +61,7 @@ def gather(forge: Forge, trust: Trust, number: int) -> IssueEvidence:
 def obstacles(
     evidence: IssueEvidence, ours: Sequence[Pull] = (), resolutions: Sequence[Candidate] = ()
 ) -> list[Obstacle]:
-    """Most decisive first. `ours` are our pull requests. A caller's `resolutions` can only add obstacles."""
+    """List the obstacles, most decisive first. `ours` are our pull requests. A caller's `resolutions` only add more."""
     issue = evidence.issue
     mentions = evidence.mentions
     if evidence.archived:
@@ -90,7 +90,7 @@ def obstacles(
 
 
 def assess(evidence: IssueEvidence, resolutions: Sequence[Candidate]) -> Preflight:
-    """The obstacles for a caller, which must read each pull request and comment itself, and resolve it."""
+    """Run the preflight for a caller, which must itself read and resolve each pull request and comment."""
     found = obstacles(replace(evidence, remarks=()))
     if found and found[0].action == "stop":
         return Preflight("terminal", "reuse_existing_pr" if found[0].pull else "skip", found[0].reason)
@@ -103,7 +103,7 @@ def assess(evidence: IssueEvidence, resolutions: Sequence[Candidate]) -> Preflig
 
 
 def settle(found: Sequence[Candidate], resolutions: Sequence[Candidate]) -> Preflight:
-    """A resolution counts only for the very revision that it names."""
+    """Decide the preflight from the candidates and resolutions. A resolution counts only for the revision it names."""
     said = {(one.kind, one.ref, one.revision): one for one in resolutions if one.outcome}
     candidates = tuple(said.get((one.kind, one.ref, one.revision), one) for one in found)
     by_outcome = {one.outcome: one for one in candidates}

@@ -21,7 +21,7 @@ def is_clean(text: str) -> bool:
 
 
 def without_folders(text: str) -> str:
-    """Each absolute path cut down to its last name."""
+    """Cut each absolute path in a text down to its last name."""
     return _FOLDERS.sub("", text)
 
 
@@ -31,12 +31,12 @@ def fit_to_store(words: str, limit: int = 600) -> str:
 
 
 def quoted(words: str, limit: int = 5000) -> str:
-    """An agent's Markdown, as part of a page of ours. Its tags are shown as text, so they hide nothing."""
+    """Make an agent's Markdown safe to include in our text. Its tags are shown as text, so they hide nothing."""
     text = words.strip()
     return inert(text if len(text) <= limit else text[:limit] + " […]")
 
 
 def title(given: str, issue_title: str, number: int) -> str:
-    """The agent's title, else one made from the issue's."""
+    """Return the agent's title, else one made from the issue's."""
     made = f"Fix: {issue_title}" if issue_title and is_clean(issue_title) else f"Fix issue {number or ''}"
     return _SKIP_CI.sub(f"[{JOINER}", inert_line(one_line(plain_line(given) or made, 150)))

@@ -29,7 +29,7 @@ def run_baseline(step: StepContext, next_stage: StageName | None = None) -> None
 
 
 def prove(step: StepContext, next_stage: StageName | None = None) -> None:
-    """Send the agent's change back, ask a person, or go on: by default to its review, or to publishing."""
+    """Prove the head. Then send it back to the agent, ask a person, or go on: by default to review or publishing."""
     task = step.task
     task.doubts = []
     if marked := merge.still_marked(step.mirror, step.head, task.conflicts):
@@ -68,7 +68,7 @@ def proof_of_head(step: StepContext) -> Proof | None:
 
 
 def current_proof(step: StepContext) -> Proof:
-    """The proof of the case's head, which is made now unless this very commit has one."""
+    """Return the proof of the case's head, and make one first unless this very commit has one."""
     case = step.case
     if old := proof_of_head(step):
         return old
@@ -113,7 +113,7 @@ def _judge(step: StepContext, proof: Proof, next_stage: StageName) -> None:
 
 
 def _judge_adopted(step: StepContext, proof: Proof) -> None:
-    """Someone else's commits are theirs to keep: if they spoil the proof, a person decides."""
+    """Judge a head with someone else's commits. Those are theirs to keep: if they spoil the proof, a person decides."""
     published = step.published
     published.unjudged = False
     step.go("monitoring")

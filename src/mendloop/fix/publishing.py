@@ -57,7 +57,7 @@ def comment(step: StepContext) -> None:
 
 
 def _cleared(step: StepContext, scopes: tuple[str, ...]) -> bool:
-    """Whether this commit and this text may go. If not, one gate asks all that is open."""
+    """Return whether this commit and text may be published. If not, open one gate with every open question."""
     case = step.case
     about = f"{step.head} {case.attempt.text}"
     if not case.pull:
@@ -73,13 +73,13 @@ def _cleared(step: StepContext, scopes: tuple[str, ...]) -> bool:
 
 
 def _lapse_unless_approved(step: StepContext, about: str) -> None:
-    """What an approval granted is no licence for a commit or text that nobody was shown."""
+    """Withdraw the grants of an approval that was not about this commit and text, since nobody was shown these."""
     if about not in step.case.approved:
         grants.lapse(step.store, step.case.id)
 
 
 def _is_still_wanted(step: StepContext) -> bool:
-    """A gate can have waited for days."""
+    """Check again for obstacles, and halt at any, since a gate can have waited for days."""
     found, remarks, _ = intake.survey(step)
     if found:
         intake.halt(step, found)
@@ -91,7 +91,7 @@ def _is_still_wanted(step: StepContext) -> bool:
 
 
 def _is_still_on_base(step: StepContext) -> bool:
-    """If not, our commit would bring back what someone has removed, and that may be a secret."""
+    """Check that the base branch still has our base, or start over: our commit could bring back a removed secret."""
     case = step.case
     tip = step.mirror.fetch(step.origin, f"refs/heads/{case.base_branch}")
     if tip and step.mirror.is_ancestor(case.base, tip):
@@ -103,14 +103,15 @@ def _is_still_on_base(step: StepContext) -> bool:
 
 
 def _of_this_life(step: StepContext, effect: Effect) -> Effect:
-    """A fork or a branch's name can be deleted and made again, and then the old receipt says nothing."""
+    """Key an effect to this life and head. A fork or branch can be deleted and made again, which voids its receipt."""
     return msgspec.structs.replace(effect, key=f"{effect.key} {step.case.life} {step.head}")
 
 
 def _opening(step: StepContext, text: Text) -> Effect:
     case = step.case
-    where = (case.head_repo, str(case.branch), case.base_branch)
-    effect = step.forge.open_pull(*where, text.title, text.body, step.rules.draft)
+    effect = step.forge.open_pull(
+        case.head_repo, str(case.branch), case.base_branch, text.title, text.body, step.rules.draft
+    )
     return _of_this_life(step, msgspec.structs.replace(effect, held=push.holder(step.mirror, step.head)))
 
 
@@ -156,7 +157,7 @@ def _update(step: StepContext, text: Text) -> None:
     tip = mirror.fetch(step.destination, f"refs/heads/{case.branch}")
     if tip is None:
         raise UnavailableError(f"The branch {case.branch} is gone from the forge; restore it, or cancel the case.")
-    # Doubts are settled first, since a merge on top would hide them from the next look at the bounds.
+    # Doubts are settled first, since a merge on top would hide them from the next check of the bounds.
     if not _cleared(step, ("push",)):
         return
     ancestry.follow_base(step, pull.base_branch)
@@ -167,7 +168,7 @@ def _update(step: StepContext, text: Text) -> None:
         repairs.catch_up(step, tip)
         return
     step.send(push.push(mirror, step.destination, step.head, str(case.branch), step.public))
-    # The text names the commit that was proven, so it follows the branch, unless a person has made it their own.
+    # The text names the proven commit, so it is updated with the branch, unless a person has edited it.
     on_forge = digest(pull.body.replace("\r\n", "\n").strip())
     if on_forge in (published.body, digest(text.body.strip())) and not step.lacks("pull_request"):
         edit = step.forge.edit_pull(published.number, step.head, text.body)
@@ -182,7 +183,7 @@ def _update(step: StepContext, text: Text) -> None:
 
 
 def _give_up_repair(step: StepContext) -> None:
-    """It has merged in commits that the base has lost since. The monitor starts from what is published."""
+    """Drop a repair that merged in commits which the base has since lost. The monitor restarts from the pushed head."""
     case = step.case
     published = step.published
     step.note(events.Stranded(head=step.head))
@@ -223,7 +224,7 @@ def _deliver_locally(step: StepContext) -> None:
 
 
 def _as_effect(step: StepContext, text: Text) -> Effect:
-    """Only for the scan. What the commit holds has been scanned as code, and may be quoted."""
+    """Wrap the text in an effect, only to scan it. The commit's content was scanned as code, and may be quoted."""
     content = [Content("the pull request's title", text.title), Content("the pull request's text", text.body)]
     held = push.holder(step.mirror, step.head)
     return Effect(scope="pull_request", key=f"text {step.head}", write=lambda: None, content=content, held=held)

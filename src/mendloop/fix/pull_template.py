@@ -22,14 +22,14 @@ _BLANK_LINK = re.compile(r"^[^\w\n]*+(fix|close|resolve)\w*+:? *+#(?!\d).*$", re
 
 
 def fill(template: str, parts: Sequence[tuple[str, str, str]]) -> str:
-    """`parts` are (name, heading, text). The template keeps its order and unticked boxes; our other parts follow."""
+    """Fill a template with (name, heading, text) `parts`. It keeps its order and unticked boxes; other parts follow."""
     left = {name: (heading, text) for name, heading, text in parts}
     opening, *rest = _HEADING.split(_BLANK_LINK.sub("", visible(_FRONT_MATTER.sub("", template))))
     asked = [_asked_by(heading) for heading in rest[::2]]
     particular = {names[0] for names in asked if len(names) == 1}
     body = [inert(opening.strip())]
     for heading, theirs, names in zip(rest[::2], rest[1::2], asked, strict=True):
-        # A general heading leaves to a more particular one what that asks for.
+        # A general heading does not take a section that a more specific heading asks for.
         names = tuple(name for name in names if len(names) == 1 or name not in particular)
         ours = [left.pop(name)[1] for name in names if name in left]
         kept = "\n".join(line for line in theirs.splitlines() if not ours or re.match(r"\s*[-*] \[[ x]\]", line))

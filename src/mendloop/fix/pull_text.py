@@ -40,7 +40,7 @@ def compose(step: StepContext) -> Text:
         "risks": "\n".join(f"- {risk}" for risk in risks(draft, proof)),
     }
     style = integrations.pull_style(step)
-    # No taste leaves out what was and was not shown.
+    # No style may leave out the section on what was and was not shown.
     order = dict.fromkeys([*style.sections, "validation"] if style else HEADINGS)
     chinese = style is not None and style.language == "zh"
     parts = [(name, HEADINGS[name][chinese], sections[name]) for name in order if sections[name]]
@@ -62,7 +62,7 @@ def _issue_title(step: StepContext) -> str:
 
 
 def _link(step: StepContext, draft: FixResult) -> str:
-    """A case is always cut from the default branch, which is where a closing keyword counts."""
+    """Return the line that links the issue. A closing keyword works, as a case starts from the default branch."""
     case = step.case
     if case.repo is None:
         return ""
@@ -80,7 +80,7 @@ def _changes(changes: list[Change]) -> str:
 
 
 def _key_code(step: StepContext, changes: list[Change]) -> str:
-    """The busiest hunk of the most changed source file."""
+    """Return the hunk with the most changes in the most changed source file, as a code block."""
     readable = [change for change in changes if not change.binary and change.added + change.removed]
     if not readable:
         return ""

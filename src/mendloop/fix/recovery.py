@@ -14,7 +14,7 @@ from mendloop.verify.project import NoSandboxError
 
 # Seconds to wait after the first and the second error in a row. The third asks a person.
 BACK_OFF = (2, 600)
-# A forge that keeps saying "later" is given twice as long each time, and after about two hours a person is asked.
+# Each time a forge says "later" the wait doubles, and after about two hours a person is asked.
 MOST_THROTTLES = 14
 
 _OUTAGE_SECONDS = 600  # unless the end of the outage is noticed sooner
@@ -23,7 +23,7 @@ _GOES_ON = "It is tried again from time to time; approve to try now."
 
 
 def recover(step: StepContext, error: Exception) -> bool:
-    """Decide what the case waits for, and say whether the caller should still hear of the error."""
+    """Decide what the case waits for after an error, and return whether the error should still be raised."""
     case = step.case
     outage = case.repo is not None and availability.is_outage(step.store, case.repo, error)
     gate = gates.get(step.store, case.gate) if case.gate else None
@@ -59,7 +59,7 @@ def recover(step: StepContext, error: Exception) -> bool:
 
 
 def free_full_disk(step: StepContext) -> bool:
-    """If the disk has filled during a turn of ours, drop its work tree, without which nothing could be recorded."""
+    """Remove our turn's work tree if the disk is full, so that the failure can be recorded. Return whether it did."""
     case = step.case
     if (
         not (case.attempt.turn and case.agent_id == OWN_AGENT)

@@ -31,7 +31,7 @@ def on_newest_base(stage: Callable[[StepContext], None]) -> Callable[[StepContex
 
 
 def is_committed(step: StepContext, gate: Gate) -> bool:
-    """Whether the base has gained what may settle this gate, so that nobody need answer it."""
+    """Whether the base has gained a commit that may settle this gate, so that nobody need answer it."""
     case = step.case
     about_settings = gate.kind == "attempts" or (gate.kind == "publish" and bool(case.task and case.task.doubts))
     if case.driver != "fix" or not (gate.kind == "environment" or (about_settings and not case.pull)):
@@ -44,7 +44,10 @@ def is_committed(step: StepContext, gate: Gate) -> bool:
 
 
 def _can_move(step: StepContext) -> bool:
-    """In an open pull request that costs the repair under way, so it is done only where the tests could not run."""
+    """Whether the case may move to a newer base.
+
+    In an open pull request that costs the repair under way, so it is done only where the tests could not run.
+    """
     case = step.case
     return case.pull is None or (case.stage == "proving" and case.setback in ("environment", "errors"))
 
@@ -68,7 +71,7 @@ def _newer_base(step: StepContext) -> str | None:
 
 
 def _move(step: StepContext, tip: str) -> bool:
-    """Say whether the stage can go on in this same step."""
+    """Move the case onto `tip`, and return whether the stage can go on in this same step."""
     case = step.case
     task = step.task
     step.progress.say(f"the base has moved to {tip[:7]}, so the case goes on from there")

@@ -41,7 +41,7 @@ def adopt(step: StepContext, head: str) -> None:
 
 
 def catch_up(step: StepContext, tip: str) -> None:
-    """The branch moved while we were repairing it."""
+    """Take in a branch that moved while we were repairing it."""
     if step.mirror.is_ancestor(step.published.head, tip):
         _merge_in(step, tip)
         if step.mirror.is_ancestor(step.case.base, fork_point := _see(step, tip)):
@@ -64,7 +64,7 @@ def note_their_head(step: StepContext, head: str) -> None:
 
 
 def _see(step: StepContext, head: str) -> str:
-    """Return where their head leaves the base branch, since they may have merged that in, or rebased."""
+    """Record someone else's head, and return where it leaves the base branch: they may have merged that or rebased."""
     ancestry.follow_base(step, step.case.base_branch)
     ancestry.notice_rebase(step, head)
     note_their_head(step, head)

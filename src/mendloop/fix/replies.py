@@ -40,7 +40,7 @@ def answer(step: StepContext) -> None:
     published.handled += [cause.fingerprint for cause in task.causes if cause.fingerprint not in published.handled]
     step.go("monitoring")
     left = [item for item in items if item.needs_person]
-    if left and not (task.kind == "ci" and task.pushed):  # The checks of the new head will speak for themselves.
+    if left and not (task.kind == "ci" and task.pushed):  # The checks of the new head will show the result.
         # The task stays, so that an answer can take it up again.
         task.causes = [item.cause for item in left]
         task.pushed = []
@@ -51,7 +51,7 @@ def answer(step: StepContext) -> None:
 
 
 def _item(step: StepContext, cause: Cause, result: FixResult, number: int, changed: bool) -> _Item:
-    """The agent's reply to an item, held to what git shows: with no change there was no patch."""
+    """Pair a piece of feedback with the agent's reply, checked against git: with no change there was no patch."""
     given = next((reply for reply in result.replies if reply.item == number), None)
     if given is None and result.question.strip() and not changed:
         given = Reply(number, "question", result.question)

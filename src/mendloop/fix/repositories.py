@@ -25,7 +25,7 @@ _KNOWN = Records("repository", _Known)
 
 
 def name(store: Store, forge: Forge) -> str:
-    """The repository's name here. The forge is asked only about a slug that is new to us."""
+    """Return mendloop's name for the repository. The forge is asked only about a slug that is new to us."""
     known = goals.known_name(store, forge.repo.slug, forge.repo.server)
     if known:
         return known
@@ -43,12 +43,12 @@ def identify(store: Store, forge: Forge) -> Identity:
 
 
 def connect_case(store: Store, case: Case) -> Forge:
-    """The forge of a case. If its repository has a new name, the case gets it and `StaleError` restarts the step."""
+    """Connect to a case's forge. If the repository was renamed, update the case and raise `StaleError` to restart."""
     assert case.repo, "a case from a text file has no forge"
     forge = connect(case.repo)
     try:
         found: Identity | None = identify(store, forge)
-    except NotFoundError:  # Not every old name leads on.
+    except NotFoundError:  # Not every old name redirects.
         if not case.repo_id:
             raise
         found = None
@@ -70,7 +70,7 @@ def _find_by_id(store: Store, forge: Forge, case: Case) -> Identity:
 
 
 def _identify_those_with_cases(store: Store, server: str) -> None:
-    """A repository that seems new may be one that has cases under an earlier name, and no id on record yet."""
+    """Record the ids of repositories that have cases but no id yet. One that seems new may be one of them, renamed."""
     identified = {known.name.lower() for known in _KNOWN.all(store).values()}
     for key in queries.first_in_each_repository(store):
         with contextlib.suppress(RefusedError, UnavailableError, DamagedRecordError):
@@ -98,7 +98,7 @@ def _record(store: Store, found: Identity, asked: RepoRef, first_slug: str | Non
 
 
 def _name_anew(store: Store, found: Identity, slug: str) -> _Known:
-    """One that has taken over another's slug inherits none of its cases and grants."""
+    """Name a repository that is new to us. If it took over another's slug, it inherits none of its cases and grants."""
     wanted = goals.repository_name(store, slug, found.ref.server, reserve=True)
     taken = any(known.name.lower() == wanted.lower() for known in _KNOWN.all(store).values())
     return _Known(f"{slug}@{found.id}" if taken else wanted, slug)

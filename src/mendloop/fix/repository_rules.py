@@ -1,4 +1,4 @@
-"""What the repository says of itself, read at the base commit."""
+"""The repository's contribution rules and pull request template, read at the base commit."""
 
 import re
 

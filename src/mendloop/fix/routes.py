@@ -61,7 +61,7 @@ def send_back(step: StepContext, feedback: str) -> None:
 
 
 def send_back_once(step: StepContext, about: str, feedback: str) -> bool:
-    """Give the agent one chance to mend something, and say whether this was it."""
+    """Send the change back unless the agent has had its one chance to mend this. Return whether it was sent."""
     if about in step.task.warned:
         return False
     step.task.warned.append(about)
@@ -70,7 +70,7 @@ def send_back_once(step: StepContext, about: str, feedback: str) -> bool:
 
 
 def _completed(result: FixResult, earlier: FixResult, only_merged: bool) -> FixResult:
-    """A second try need not repeat what the first had to say, and resolving a conflict changes none of it."""
+    """Fill a result's gaps from the earlier try. A turn that only resolved conflicts keeps the earlier account."""
     if only_merged:
         return msgspec.structs.replace(earlier, question=result.question, discovered=result.discovered, hints_used=())
     said = {name: getattr(earlier, name) for name in ("title", "motivation", "reproduction")}
@@ -102,7 +102,7 @@ def _ask(step: StepContext, question: str) -> None:
 
 
 def _without_tree_path(step: StepContext, result: FixResult) -> FixResult:
-    """Agents name files by their full path, which means nothing to a reader and would trip the scan."""
+    """Make the work tree's paths in a result relative. Full paths mean nothing to a reader and would trip the scan."""
     text = msgspec.json.encode(result)
     for path, short in ((f"{step.tree}{os.sep}", b""), (str(step.tree), b".")):
         text = text.replace(msgspec.json.encode(path)[1:-1], short)

@@ -47,7 +47,7 @@ class StepContext:
         self.reached_forge = False
         self._refusals: list[str] = []
 
-    # What it can reach. Each is made on first use, since most steps need few of them.
+    # Settings and services. Each is made on first use, since most steps need few of them.
 
     @cached_property
     def options(self) -> Options:
@@ -95,7 +95,7 @@ class StepContext:
 
     @cached_property
     def mirror(self) -> Mirror:
-        """It holds every commit that the case names, whichever machine made them."""
+        """The git mirror, filled with every commit that the case names, whichever machine made them."""
         case = self.case
         mirror = Mirror(self.home, case.repo.url if case.repo else str(self.options.repo_path))
         if case.base and not mirror.resolve(case.base):
@@ -125,7 +125,7 @@ class StepContext:
 
     @property
     def folder(self) -> Path:
-        """For logs; it expires."""
+        """The case's folder for logs, which expires."""
         return self.home.folder("runs", self.case.id)
 
     @property
@@ -163,7 +163,7 @@ class StepContext:
     def trust(self) -> Trust:
         return Trust(self.forge, self.case.login, self.rules.trusted, self.notice)
 
-    # What it can do at once
+    # Actions that take effect at once
 
     def put(self, value: object) -> Blob:
         return blobs.put(self.store, self.case.id, legible(value) if isinstance(value, str) else value)
@@ -181,7 +181,7 @@ class StepContext:
         self.case.attempt.files = [legible(change.path) for change in self.mirror.changes(self.case.base, commit)[:200]]
 
     def limit(self) -> quota.Limit | None:
-        """What forbids another turn, if anything does."""
+        """Return the limit that forbids another turn, if any."""
         return quota.exhausted(self.store, self.case.goal, self.case.id, self.budget)
 
     def lacks(self, *scopes: str) -> list[str]:
@@ -199,7 +199,7 @@ class StepContext:
         cases.check_current(self.store, self.case)
         control.check_running(self.store, self.case)
 
-    # What it can decide. None of this is stored before `commit`.
+    # Decisions. None of them is stored before `commit`.
 
     def go(self, stage: StageName) -> None:
         self.case.stage = stage
@@ -227,7 +227,7 @@ class StepContext:
         self.later(open_gate)
 
     def _forge_time(self) -> float:
-        """From a new adapter, whose answer is fresh."""
+        """Return the forge's time, or zero if it cannot be asked. A new adapter is used, for a fresh answer."""
         with contextlib.suppress(MendloopError):
             return connect(self.case.repo).now() if self.case.repo else 0
         return 0
@@ -252,7 +252,7 @@ class StepContext:
         self.later(lambda: events.add(self.store, case.goal, case.id, event, key))
 
     def notice(self, sentence: str) -> None:
-        """Say something on the case, once. The oldest notices make room for new ones."""
+        """Add a notice to the case, unless it is there already. The oldest notices make room for new ones."""
         line = one_line(legible(sentence))
         if line not in self.case.notices:
             self.case.notices = [*self.case.notices, line][-_MOST_NOTICES:]
@@ -267,12 +267,12 @@ class StepContext:
         for refusal in self._refusals:
             self.notice(refusal)
         faults.point("case.before_commit")
-        if case.finished and case.version:  # First, since no step comes after a crash that follows the commit.
+        if case.finished and case.version:  # Clean up first: no step follows a crash after this commit.
             cases.check_current(self.store, case)
             with contextlib.suppress(OSError):  # An agent may still be writing. Its own step clears what is left.
                 files.remove_tree(self.tree)
         with self.store.transaction():
-            if case.version and self._with_commit:  # They may rest on what the other side has changed.
+            if case.version and self._with_commit:  # The writes may rest on a case that has since changed.
                 cases.check_current(self.store, case)
             for write in self._with_commit:
                 write()

@@ -86,7 +86,7 @@ def attempt(store: Store, case: Case, progress: Progress, act: Callable[[StepCon
 
 
 def _attend(step: StepContext, stages: Stages) -> None:
-    """Errors can end by themselves, so at their gate the step is tried again, unless that would cost a turn."""
+    """Take a gate's step. Errors can end by themselves, so at their gate retry the stage, unless that costs a turn."""
     case = step.case
     gate_id = str(step.case.gate)
     decisions.attend(step)
@@ -104,7 +104,7 @@ def _act(step: StepContext, act: Callable[[StepContext], None]) -> None:
         step.commit()
     except (errors.MendloopError, OSError):
         raise
-    except Exception as error:  # It counts as any other error, so that it too ends at a person.
+    except Exception as error:  # A bug counts as any other error, so that it too ends at a gate.
         log = step.folder / "fault.log"
         log.write_text(secrets.redact(traceback.format_exc()), encoding="utf-8", errors="replace")
         raise errors.MendloopError(

@@ -24,7 +24,7 @@ def approve(title: str, body: str) -> Approved:
 
 
 class Trust:
-    """People with write access, and those whom the operator lists. Never other bots, and never our own words."""
+    """Decides whose words count: people with write access and those the operator lists, but no other bots, nor ours."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class Trust:
 
     @classmethod
     def of(cls, store: Store, forge: Forge) -> "Trust":
-        """For work on a repository outside any case."""
+        """Make a `Trust` for work on a repository outside any case."""
         return cls(forge, forge.me(), user_settings(store, forge.repo).section("fix", FixSettings).trusted)
 
     def person(self, login: str, bot: bool = False) -> bool:
@@ -55,14 +55,14 @@ class Trust:
         return self._can_write(login)
 
     def may_hold(self, login: str) -> bool:
-        """Stopping a merge takes less trust than instructing an agent: bots and our own login can do it too."""
+        """Whether a login may stop a merge. That takes less trust than instructing an agent: bots and our login may."""
         return login.lower() in self._listed or self._can_write(login)
 
     def is_ours(self, comment: Comment) -> bool:
         return comment.author.lower() == self._me and marks.is_marked(comment.body)
 
     def words(self, comment: Comment) -> str:
-        """What a comment says, or nothing if it may not be heard. Whatever is left out goes to `on_withheld`."""
+        """Return a comment's cleaned text, or "" if it is not trusted. Report what is left out to `on_withheld`."""
         if self.is_ours(comment) or not comment.body.strip():
             return ""
         if not self.person(comment.author, comment.bot):
@@ -79,7 +79,7 @@ class Trust:
         return visible(comment.body).strip()
 
     def is_unaltered(self, comment: Comment) -> bool:
-        """Whether only its author and people who are heard themselves can have edited it."""
+        """Whether only its author and trusted people can have edited a comment."""
         if comment.authentic:
             return True
         if comment.editors is None:

@@ -26,7 +26,7 @@ _MOST_OUTAGES = 30
 
 
 def stage(role: Role, then: Callable[[StepContext, Outcome[Any]], None]) -> Callable[[StepContext], None]:
-    """The stage in which an agent plays `role`, and `then` gets the outcome of a turn that ended well."""
+    """Build a stage in which an agent plays `role`. `then` gets the outcome of a turn that ended well."""
 
     def run(step: StepContext) -> None:
         if step.case.attempt.turn is None:
@@ -74,7 +74,7 @@ def prepare(step: StepContext) -> Equipment:
 
 
 def perform(step: StepContext) -> None:
-    """Run the agent on the turn that is out, and leave its outcome for the step that takes it back."""
+    """Run the agent on the pending turn, and leave its outcome for the step that takes it back."""
     case = step.case
     out = pending(step)
     turn_folder = folder(step)
@@ -82,7 +82,7 @@ def perform(step: StepContext) -> None:
     agent = registry.choose(settings, out.role)
     child.end_leftovers(step.folder)
     if (turn_folder / "started").exists():
-        # We died during this turn. It starts over, but counts, so that dying cannot loop for ever.
+        # Our process died during this turn. It starts over, but counts, so that crashes cannot loop for ever.
         _spend(step, f"{out.number}:{(turn_folder / 'started').stat().st_mtime_ns}", 0, None, None)
         step.note(events.Recovered(turn=out.number))
         files.remove_tree(turn_folder)
@@ -118,7 +118,7 @@ def hand_in(step: StepContext, outcome: Outcome[Any]) -> None:
 
 
 def hand_in_for_host(step: StepContext, number: int, result: msgspec.Struct) -> bool:
-    """Take a host agent's result, and say whether that turn was still out. Handing it in again changes nothing."""
+    """Take a host agent's result, and return whether that turn was pending. Handing it in again changes nothing."""
     out = step.case.attempt.turn
     if not (out and out.number == number and isinstance(result, results.BY_ROLE[out.role]) and step.tree.exists()):
         return False
@@ -127,7 +127,7 @@ def hand_in_for_host(step: StepContext, number: int, result: msgspec.Struct) -> 
 
 
 def take_back(step: StepContext) -> Outcome[Any] | None:
-    """The outcome of the turn that is out, if it has ended. After a failure, the case is set to wait, retry or ask."""
+    """Return the pending turn's outcome, if it has ended. After a failure, set the case to wait, retry or ask."""
     case = step.case
     out = pending(step)
     saved = folder(step) / "outcome.json"
@@ -152,7 +152,7 @@ def take_back(step: StepContext) -> Outcome[Any] | None:
 
 
 def take_tree(step: StepContext) -> snapshot.Snapshot:
-    """The files that the turn left, read with our own git directory."""
+    """Take a snapshot of the files that the turn left, using our own git directory."""
     untracked = prepare(step).untracked
     return snapshot.take(step.mirror, step.tree, folder(step) / "index", pending(step).commit, untracked)
 

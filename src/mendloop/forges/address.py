@@ -54,12 +54,12 @@ def parse(text: str, clone: Path | None = None) -> Address:
 
 
 def origin(clone: Path) -> RepoRef | None:
-    """The repository that a clone works on: its `upstream` remote, else `origin`, else any on a known forge."""
+    """Return the repository that a clone works on: its `upstream` remote, else `origin`, else any on a known forge."""
     return next(iter(_remotes(clone)), None)
 
 
 def servers() -> list[tuple[Literal["gitea", "github"], str]]:
-    """The forges that we know of. The first is the default."""
+    """List the forges that we know of. The first is the default."""
     known: list[tuple[Literal["gitea", "github"], str | None]] = [
         ("gitea", configured("GITEA_URL")),
         ("github", configured("GH_HOST")),
@@ -69,7 +69,7 @@ def servers() -> list[tuple[Literal["gitea", "github"], str]]:
 
 
 def configured(variable: str) -> str | None:
-    """The server that an environment variable names, in the form of `RepoRef.server`."""
+    """Return the server that an environment variable names, in the form of `RepoRef.server`."""
     if not (value := os.environ.get(variable, "").strip().strip("\"'")):
         return None
     place = _split(value)
@@ -100,7 +100,7 @@ def _from_url(text: str) -> Address:
 
 
 def _path_on(server: str, place: _Place) -> str | None:
-    """What follows the server's own address, if the place is on that server."""
+    """Return the path below the server's own address, or None if the place is not on that server."""
     home = _split(server)
     if home is None or place.host.removeprefix("www.") != home.host.removeprefix("www."):
         return None

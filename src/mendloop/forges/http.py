@@ -90,14 +90,14 @@ class Api:
     headers: ClassVar[Mapping[str, str]] = {"Accept": "application/json"}
 
     def __init__(self, base: str, token: Callable[[], str], token_name: str) -> None:
-        """`token_name` is what a person is told to mend, such as `GITEA_TOKEN`."""
+        """Set up a client. `token_name` is what an error tells a person to correct, such as `GITEA_TOKEN`."""
         self.base = base
         self.token = token
         self.token_name = token_name
         self._last_answer: tuple[Answer, float] | None = None
 
     def now(self) -> float | None:
-        """The server's clock, as far as its last answer shows. It is never ahead, and at most a second behind."""
+        """Estimate the server's time from its last answer. It is never ahead, and at most a second behind."""
         if self._last_answer is None:
             return None
         answer, received = self._last_answer
@@ -113,7 +113,7 @@ class Api:
             return None
 
     def each(self, path: str, shape: type[T], **query: str | int | None) -> Iterator[T]:
-        """The items of a list, whose pages are fetched as they are needed."""
+        """Yield the items of a list, fetching its pages as they are needed."""
         for answer in self.pages(path, **query):
             yield from answer.read(list[shape] | None) or ()  # type: ignore[valid-type, arg-type]
 
@@ -128,7 +128,7 @@ class Api:
         raise UnavailableError(f"The list at {self.base}{path} has no end; check the server.")
 
     def log(self, path: str) -> str | None:
-        """The end of a long text, which may be kept on another host."""
+        """Fetch the end of a long text, which may be kept on another host. Return None if that is refused."""
         try:
             return self.request("GET", path, log=True).body.decode(errors="replace")
         except RefusedError:
@@ -145,7 +145,7 @@ class Api:
         reads: bool = False,
         log: bool = False,
     ) -> Answer:
-        """`path` follows the base, or is a whole URL. `reads` marks a POST that changes nothing, so may be repeated."""
+        """Send a request to a path below the base, or to a whole URL. `reads` marks a POST that is safe to repeat."""
         url = httpx.URL(path if path.startswith(("http://", "https://")) else self.base + path)
         url = url.copy_merge_params({name: value for name, value in (query or {}).items() if value is not None})
         reads = reads or method == "GET"
@@ -168,12 +168,12 @@ class Api:
         raise UnavailableError(f"{self.base} redirects in a circle; check the address.")
 
     def next_page(self, answer: Answer) -> Query | None:
-        """Only the link's query is used: a server behind a proxy may be wrong about its own address."""
+        """Return the next page's query, if any. The link's address is ignored: behind a proxy it may be wrong."""
         link = httpx.Response(200, headers={"link": answer.headers.get("link", "")}).links.get("next")
         return dict(httpx.URL(link["url"]).params) if link else None
 
     def wait(self, answer: Answer) -> float | None:
-        """For how many seconds a refusal asks us to stay away, if that is what it is."""
+        """Return how many seconds a refusal asks us to wait, or None if it asks for no wait."""
         asked = answer.headers.get("retry-after", "")
         if asked.isdecimal() and float(asked) < _EARLIEST_MOMENT:
             return float(asked)
@@ -239,7 +239,7 @@ def _body(response: httpx.Response, deadline: float, log: bool) -> bytes:
 
 @functools.cache
 def _client(scheme: str) -> httpx.Client:
-    """Loading the certificates is slow, so plain HTTP gets a context that has none, and therefore trusts nobody."""
+    """Return the shared client. Loading certificates is slow, so plain HTTP gets none, and trusts nobody."""
     verify = True if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         return httpx.Client(verify=verify, cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())))

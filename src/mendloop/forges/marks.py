@@ -23,7 +23,7 @@ def is_marked(body: str, purpose: str | None = None) -> bool:
 
 
 def closes(text: str, repo: RepoRef) -> list[int]:
-    """The issues of a repository that a text names after a closing keyword."""
+    """List the issues of a repository that a text names after a closing keyword."""
     own = ("", repo.slug.lower(), repo.url.lower())
     found = (match for match in _CLOSING.finditer(text) if (match["slug"] or match["url"] or "").lower() in own)
     return sorted({int(match["number"]) for match in found})

@@ -29,16 +29,15 @@ class RepoRef(Struct, frozen=True):
 
 
 class Identity(Struct, frozen=True):
-    """What a repository is, whatever it is called."""
+    """A repository's id, which survives a rename, and its present name."""
 
     id: int
     ref: RepoRef
-    """Its name now."""
 
 
 class Repository(Struct, frozen=True, kw_only=True):
     ref: RepoRef
-    """Its name as the forge spells it now, which differs from the one asked for after a rename."""
+    """Its name as the forge spells it at present, which differs from the one asked for after a rename."""
     default_branch: str
     can_push: bool
     private: bool = False
@@ -90,7 +89,7 @@ class Pull(Struct, frozen=True, kw_only=True):
     draft: bool = False
     labels: tuple[str, ...] = ()
     mergeable: bool | None = None
-    """A hint only. Confirm a conflict with git."""
+    """The forge's guess at whether it merges cleanly. Confirm a conflict with git."""
     merge_commit: str | None = None
     """Set only once merged."""
     requested_reviewers: tuple[str, ...] = ()
@@ -186,7 +185,7 @@ class Stock(Struct, frozen=True, kw_only=True):
     open_pulls: int
     closed_issues: int
     closed_pulls: int
-    """Merged ones included."""
+    """The count includes merged ones."""
     merged_pulls: int | None = None
 
 

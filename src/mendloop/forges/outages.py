@@ -1,4 +1,4 @@
-"""The record that a forge is down or refuses our token. It is one condition, however many cases it holds up."""
+"""The record that a forge is down or refuses our token. There is one for each server, however many cases wait."""
 
 from msgspec import Struct
 
@@ -23,5 +23,5 @@ OUTAGES = Records("forge_outage", Outage)
 
 
 def current(store: Store) -> dict[str, Outage]:
-    """By server."""
+    """Return the outages that have not ended, by server."""
     return {server: outage for server, outage in OUTAGES.all(store).items() if outage.ended_at is None}

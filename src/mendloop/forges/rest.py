@@ -33,11 +33,11 @@ class RestForge(Forge):
     def _issues(
         self, state: str, *, creator: str | None = None, labels: Sequence[str] = (), since: float | None = None
     ) -> Iterable[model.Issue]:
-        """At least the issues that match; the caller checks each."""
+        """List at least the issues that match. The caller checks each."""
 
     @abstractmethod
     def _pulls_from(self, head_repo: str, branch: str, base: str) -> Iterable[model.Pull]:
-        """At least our pull requests from this branch, in any state; the caller checks each."""
+        """List at least our pull requests from this branch, in any state. The caller checks each."""
 
     @abstractmethod
     def _merge(self, number: int, head: str, method: str) -> None: ...
@@ -99,7 +99,7 @@ class RestForge(Forge):
         return self.identity().ref.slug
 
     def remote(self, slug: str | None = None) -> Remote:
-        # git follows no redirect with a token in hand, so it needs the name that the repository has now.
+        # git follows no redirect when it has a token, so it needs the repository's present name.
         return Remote(f"{self.repo.server}/{self._renamed(slug or self.repo.slug)}.git", self.api.token())
 
     def issue(self, number: int) -> model.Issue:
@@ -126,7 +126,7 @@ class RestForge(Forge):
         def find() -> Receipt | None:
             for pull in sorted(self._pulls_from(head_repo, branch, base), key=lambda pull: pull.state != "open"):
                 ours = same(pull.author, self.me()) and same(pull.head_repo, self._renamed(head_repo))
-                # An ended one with other words is from an earlier use of the branch's name.
+                # An ended pull request with another text is from an earlier use of the branch's name.
                 if ours and pull.head_branch == branch and (pull.state == "open" or _reads(pull.body, body)):
                     return Receipt(str(pull.number), pull.url)
             return None
@@ -260,7 +260,7 @@ class RestForge(Forge):
         return replace(effect, duplicates=duplicates)
 
     def _close_issue(self, number: int) -> Effect:
-        """Only an administrator could delete it."""
+        """Build the effect that closes a duplicate issue. Only an administrator could delete it."""
 
         def write() -> None:
             self._write("PATCH", f"/issues/{number}", {"state": "closed"})
@@ -285,15 +285,15 @@ class RestForge(Forge):
         return Effect(scope=scope, key=key, write=write, find=find, content=content, idempotent=idempotent)
 
     def _create(self, path: str, json: object) -> None:
-        """Only an answer that names the new thing says that it is worth waiting for."""
+        """POST a new thing. The answer must name it, or there would be no point in waiting for it to appear."""
         self.api.request("POST", self.path + path, json=json).read(wire.Created)
 
     def _write(self, method: str, path: str, json: object = None) -> None:
-        """The answer is not read, since the door reads every write back."""
+        """Send a write. The answer is not read, since the door reads every write back."""
         self.api.request(method, self.path + path, json=json)
 
     def _text(self, what: str, body: str, title: str = "") -> list[Content]:
-        """What the scan must see of a text, which is refused if the forge would cut it."""
+        """Return a title and body as content for the scan. Refuse them if the forge would cut either."""
         if len(title) + sum(not character.isascii() for character in title) > MAX_TITLE:
             raise RefusedError(f"The title of {what} is wider than {MAX_TITLE} characters; shorten it.")
         if len(marks.mark(body, "")) > self.max_body:
@@ -301,7 +301,7 @@ class RestForge(Forge):
         return [Content(f"{what}'s {part}", text) for part, text in (("title", title), ("text", body)) if text]
 
     def _ours(self, comments: Iterable[model.Comment], purpose: str, text: str | None = None) -> Receipt | None:
-        """Our comment with this purpose's marker or, if one is given, this very text."""
+        """Find our comment with this purpose's marker or, if `text` is given, with that very text."""
         for comment in comments:
             meant = marks.is_marked(comment.body, purpose) if text is None else _reads(comment.body, text)
             if meant and same(comment.author, self.me()):
@@ -313,17 +313,17 @@ class RestForge(Forge):
 
 
 def same(one: str, other: str) -> bool:
-    """Logins, labels and repository names ignore case."""
+    """Whether two logins, labels or repository names are the same. They ignore letter case."""
     return one.casefold() == other.casefold()
 
 
 def segment(name: str) -> str:
-    """A branch, label or login as one piece of a URL's path."""
+    """Encode a branch, label or login as one segment of a URL's path."""
     return quote(name, safe="") if name.strip(".") else name.replace(".", "%2E")
 
 
 def _later_copies(ours: Sequence[model.Comment], ids: Collection[str]) -> list[model.Comment]:
-    """Of these comments, among ours. Two are copies if their last lines hold one marker, or else if they read alike."""
+    """List the later copies of the comments `ids`. Copies end in the same marker or, with none, have the same text."""
     alike: dict[str, list[model.Comment]] = {}
     for comment in ours:
         text = comment.body.strip()

@@ -1,4 +1,4 @@
-"""Other people's Markdown on its way in, and their words on the way out."""
+"""Cleaning other people's Markdown before an agent reads it, and making their words harmless before we post them."""
 
 import html
 import re
@@ -57,7 +57,7 @@ _PASSES = 8
 
 
 def visible(markdown: str) -> str:
-    """What a reader of the rendered page can see, still as Markdown."""
+    """Return what a reader of the rendered page can see, still as Markdown."""
     return _settle(markdown, _drop_hidden)
 
 
@@ -67,29 +67,29 @@ def hides_words(markdown: str) -> bool:
 
 
 def plain_line(text: str) -> str:
-    """A title as a forge shows it: literally, on one line."""
+    """Return a title as a forge shows it: literally, on one line."""
     return " ".join(_seen(" ".join(text.split())).split())
 
 
 def inert(markdown: str) -> str:
-    """Reads the same, but mentions nobody, closes nothing, hides nothing and cannot swallow what follows."""
+    """Rewrite Markdown to read the same, but mention nobody, close nothing, hide nothing and swallow no later text."""
     return _settle(markdown, _defuse)
 
 
 def inert_line(text: str) -> str:
-    """The same for a title or a commit's subject, where Markdown is not rendered and backticks protect nothing."""
+    """Like `inert`, for a title or a commit's subject, where Markdown is not rendered and backticks protect nothing."""
     return _silence(plain_line(text)).replace("<!--", f"<!{JOINER}--")
 
 
 def fenced(text: str, language: str = "") -> str:
-    """A code block, to stand at the start of a line."""
+    """Wrap text in a code block, which must stand at the start of a line."""
     body = _literal(re.sub(r"\r\n?", "\n", text)).removesuffix("\n")
     fence = "`" * max(_longest_backticks(body) + 1, 3)
     return f"{fence}{re.sub(r'[^A-Za-z0-9+#.-]', '', language)[:30]}\n{body}\n{fence}"
 
 
 def code_span(text: str, *, in_table: bool = False) -> str:
-    """Code within a line. In a table a bar would end the cell, and the span with it."""
+    """Wrap text as inline code. `in_table` escapes bars, which would end the cell and the span with it."""
     body = _literal(re.sub(r"[\r\n]+", " ", text)) or " "
     if in_table:
         body = re.sub(r"\\?\|", lambda bar: rf"\{JOINER}\|" if len(bar[0]) > 1 else r"\|", body)
@@ -99,7 +99,7 @@ def code_span(text: str, *, in_table: bool = False) -> str:
 
 
 def _settle(markdown: str, change: Callable[[str], str]) -> str:
-    """Taking markup out can join what is left into new markup. Text built to keep doing so becomes code."""
+    """Apply `change` until the text is stable, as removing markup can form new markup. Fence it if it never is."""
     for _ in range(_PASSES):
         markdown, before = change(markdown), markdown
         if markdown == before:
@@ -137,7 +137,7 @@ def _drop_hidden(markdown: str) -> str:
 
 
 def _without_settings(markdown: str) -> str:
-    """Gitea shows front matter as a table, without its comments, and not at all if it says so."""
+    """Drop the front matter that Gitea hides: its comments, or all of it if it holds a setting for Gitea."""
     front = _FRONT_MATTER.match(markdown)
     if front is None:
         return markdown
@@ -146,7 +146,7 @@ def _without_settings(markdown: str) -> str:
 
 
 def _plain_tag(tag: str, follows_word: bool) -> str:
-    """A tag shows nothing of itself, but for where it leads. An element's name stays, since a text may be about it."""
+    """Reduce a tag to its name and where it leads, or to nothing. The name stays, since a text may be about it."""
     if _KEPT_TAG.fullmatch(tag) or (follows_word and _TYPE_ARGUMENT.fullmatch(tag)):
         return tag
     name = tag_name(tag)
@@ -206,7 +206,7 @@ def _seen(text: str) -> str:
 
 
 def _literal(code: str) -> str:
-    """We find our own posts by a marker in their source, where code is no shelter."""
+    """Defuse our marker in code. We find our own posts by a marker in their source, where code does not hide it."""
     return _MARKER.sub(f"<!{JOINER}", _seen(code))
 
 

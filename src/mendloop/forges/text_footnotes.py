@@ -10,7 +10,7 @@ _INDENT = 4
 
 
 def read_footnote(state: StateBlock, line: int, end: int, only_look: bool) -> bool:
-    """A rule for markdown-it. A footnote holds the rest of its first line, and the indented blocks below."""
+    """Parse a footnote, as a markdown-it rule. It holds the rest of its first line, and the indented blocks below."""
     margin = state.tShift[line]
     column = state.sCount[line]
     definition = _DEFINITION.match(state.src, state.bMarks[line] + margin, state.eMarks[line])

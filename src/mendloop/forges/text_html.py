@@ -27,7 +27,7 @@ _READ_TWO_WAYS = re.compile(
 
 
 def shown(pieces: list[Piece]) -> Iterator[Piece]:
-    """The pieces that stand outside every hiding element."""
+    """Yield the pieces that stand outside every hiding element."""
     page = _Page(pieces)
     seen = {index for index in _in_page_order(pieces) if page.shows(index)}
     for index, piece in enumerate(pieces):
@@ -38,7 +38,7 @@ def shown(pieces: list[Piece]) -> Iterator[Piece]:
 
 
 def _in_page_order(pieces: list[Piece]) -> list[int]:
-    """Footnotes go to the end of the page."""
+    """Return the indexes of the pieces in the order of the page, where footnotes come last."""
     body: list[int] = []
     notes: list[int] = []
     depth = 0
@@ -49,14 +49,14 @@ def _in_page_order(pieces: list[Piece]) -> list[int]:
 
 
 class _Page:
-    """The little that must be known of a browser's stack of open elements."""
+    """A model of a browser's stack of open elements, just detailed enough to tell what is hidden."""
 
     def __init__(self, pieces: list[Piece]) -> None:
         self.pieces = pieces
         self.last_use = {tag_name(text): index for index, (kind, text) in enumerate(pieces) if kind == "tag"}
         self.stack: list[tuple[str, bool]] = []  # from the outermost hiding element in: its name, and whether it hides
         self.intact = 0  # how many of the innermost Markdown blocks no tag has tampered with
-        self.block_ends: set[int] = set()  # those after which words are shown
+        self.block_ends: set[int] = set()  # the ends of blocks after which words are shown
         self.has_select = False
         self.in_tag = False  # a tag lacks its `>`, and takes that of the next one
         self.lost = False  # all the rest is hidden, or too tangled to tell

@@ -54,7 +54,7 @@ _CELL_BORDER = re.compile(r"((?<!\\)\|)")
 
 
 def pieces(markdown: str, *, html: bool) -> Iterator[Piece]:
-    """Without `html`, read it as it will be once its tags are escaped, and close a fence that is left open."""
+    """Cut Markdown into pieces. Without `html`, read it as if its tags were escaped, and close a fence left open."""
     markdown = re.sub(r"\r\n?", "\n", markdown).replace("\0", "\ufffd")
     used: set[str] = set()
     if html and "[^" in markdown:
@@ -64,7 +64,7 @@ def pieces(markdown: str, *, html: bool) -> Iterator[Piece]:
 
 
 def raw_pieces(source: str, shadow: str | None = None) -> Iterator[Piece]:
-    """HTML as a browser cuts it."""
+    """Cut HTML into pieces as a browser does."""
     for match in _RAW.finditer(shadow or source):
         kind: Any = match.lastgroup
         yield Piece(kind, source[match.start() : match.end()] if kind == "raw" else match[0])
@@ -75,7 +75,8 @@ def _read(markdown: str, html: bool, unread_notes: set[str]) -> Iterator[Piece]:
     env: dict[str, Any] = {}
     tokens = _parser(html).parse(markdown, env)
     links = {label: link["href"] for label, link in env.get("references", {}).items() if not label.startswith("^")}
-    done = columns = 0
+    done = 0
+    columns = 0
     in_formula = False
     for index, token in _outside_unused_notes(tokens, unread_notes):
         if token.type == "thead_open":
@@ -105,13 +106,13 @@ def _read(markdown: str, html: bool, unread_notes: set[str]) -> Iterator[Piece]:
 
 
 def _as_gitea_cuts(lines: list[str], block: str) -> list[str]:
-    """It takes attributes from a heading's end, and sees a table even under a header with too few cells."""
+    """Drop what Gitea drops: a heading's attributes, and surplus cells of a table whose header has too few cells."""
     if block == "heading_open":
         return [_HEADING_ATTRIBUTES.sub("", line) for line in lines]
     for index, line in enumerate(lines):
         if index and TABLE_RULE.match(line):
             columns = len(re.findall("-+", line))
-            rows = ["".join(_shown_cells(row, columns)) + "\n" * row.endswith("\n") for row in lines[index:]]
+            rows = ["".join(_shown_cells(row, columns)) + ("\n" if row.endswith("\n") else "") for row in lines[index:]]
             return lines[:index] + rows
     return lines
 
@@ -131,7 +132,7 @@ def _ends_in_formula(paragraph: str, in_formula: bool) -> bool:
 
 
 def _outside_unused_notes(tokens: list[Token], unread: set[str]) -> Iterator[tuple[int, Token]]:
-    """A page shows only the first footnote of a name, and only if the text refers to it."""
+    """Yield tokens, skipping the footnotes that a page hides. It shows the first of each name, if it is referred to."""
     skipped_level = None
     for index, token in enumerate(tokens):
         if skipped_level is not None:
@@ -155,14 +156,14 @@ def _parser(html: bool) -> MarkdownIt:
 
 
 def _between(lines: list[str]) -> Iterator[Piece]:
-    """Outside every block there are only blank lines, rules, link definitions and the names of footnotes."""
+    """Yield the lines between blocks but for link definitions: blank lines, rules and the names of footnotes."""
     for line in lines:
         if re.fullmatch(r"[\s>*+_=|:.)\d-]*+(?:\[\^[^\]\s]++\]:\s*+)?", line):
             yield Piece("text", line)
 
 
 def _without_quote_marks(lines: list[str], content: str) -> str:
-    """The same length, with blanks for the `>` of enclosing quotes, which may stand in the middle of a tag."""
+    """Blank out the `>` of enclosing quotes, which may stand in the middle of a tag. The length stays the same."""
     shadow = list(lines)
     for index, (line, inner) in enumerate(zip(lines, content.split("\n"), strict=False)):
         if index and line.rstrip().endswith(inner.strip()):
@@ -176,7 +177,9 @@ def _code(token: Token, lines: list[str], close: bool) -> str:
         return "".join(lines)
     margin = lines[0].partition(token.markup)[0]
     language = re.match(r"[\w+#.-]{0,30}(?!\S)|", token.info.strip())
-    opening = margin + token.markup + (language[0] if language else "") + "\n" * lines[0].endswith("\n")
+    opening = margin + token.markup + (language[0] if language else "")
+    if lines[0].endswith("\n"):
+        opening += "\n"
     body = [line for line in lines[1:] if not (token.info.strip() == "mermaid" and re.match(r"[\s>]*%%", line))]
     code = opening + "".join(body)
     if close and len(lines) - 1 == len(re.findall(r"[^\n]*\n|[^\n]+", token.content)):
@@ -186,7 +189,7 @@ def _code(token: Token, lines: list[str], close: bool) -> str:
 
 
 def _shown_cells(line: str, columns: int) -> list[str]:
-    """With the borders between them."""
+    """Split a table row into the cells that a page shows, with the borders between them."""
     parts = _CELL_BORDER.split(line.removesuffix("\n"))
     has_border = re.fullmatch(r"[\s>]*(?:(?:[*+-]|\d+[.)])\s+)?", parts[0])
     return parts[: 2 * columns + (2 if has_border else 0)]
@@ -197,11 +200,11 @@ def _row(line: str, columns: int, links: dict[str, str], html: bool) -> Iterator
         yield Piece("open", "td")
         yield from _Inline(part, part, links, html).read()
         yield Piece("close", "td")
-    yield Piece("text", "\n" * line.endswith("\n"))
+    yield Piece("text", "\n" if line.endswith("\n") else "")
 
 
 class _Inline:
-    """One paragraph, heading or cell, read from left to right."""
+    """A reader of one paragraph, heading or cell, which goes from left to right."""
 
     def __init__(self, source: str, shadow: str, links: dict[str, str], html: bool) -> None:
         self.source = source
@@ -209,7 +212,7 @@ class _Inline:
         self.links = links
         self.html = html
         self.pieces: list[Piece] = []
-        self.brackets: list[tuple[int, int]] = []  # of each open one, its piece and where its text starts
+        self.brackets: list[tuple[int, int]] = []  # for each open bracket, its piece and where its text starts
         self.last_link = -1  # links do not nest, so a bracket that opened before this piece starts none
         self.formula_open = False
         self.last_end = {end: shadow.rfind(end) for end in _COMMENT_ENDS.values()}

@@ -14,12 +14,12 @@ _STRONG = re.compile(r"red|green|blue|orange|purple|brown|gr[ae]y|teal|olive|cri
 
 
 def asks_to_hide(tag: str) -> bool:
-    """A forge's stock sanitiser refuses these, but a site may allow them, and so does an editor's preview."""
+    """Whether a tag hides itself. A stock sanitiser refuses that, but a site or an editor's preview may allow it."""
     return bool(_HIDDEN.search(tag))
 
 
 def is_camouflaged(tag: str) -> bool:
-    """Gitea lets a text choose its colour and its background, and they may be the same."""
+    """Whether a tag's colours could hide its text. Gitea lets a text choose its colour and its background."""
     for style in _STYLE.findall(tag):
         is_disguised = "\\" in style or "/*" in style
         if is_disguised or "background-color" in style:
@@ -30,7 +30,7 @@ def is_camouflaged(tag: str) -> bool:
 
 
 def _stands_out(color: str) -> bool:
-    """From a light page and from a dark one."""
+    """Whether a colour stands out from both a light page and a dark one."""
     if digits := _HEX.fullmatch(color):
         channels = [int((part * 2)[:2], 16) for part in digits.groups() if part]
     elif numbers := _RGB.fullmatch(color):

@@ -33,5 +33,5 @@ ELEMENTS = ESCAPED | HIDING | VOID | STRUCTURAL | _OTHERS
 
 
 def tag_name(tag: str) -> str:
-    """With the slash of a closing tag."""
+    """Return a tag's name in lower case, with the slash if it is a closing tag."""
     return (tag[1] + re.split(r"[ \t\n/>]", tag[2:], maxsplit=1)[0]).lower()

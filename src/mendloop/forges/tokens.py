@@ -17,7 +17,7 @@ def variable(name: str) -> str:
 
 
 def may_exist(repo: RepoRef) -> bool:
-    """False if there is surely no token for this forge. That spares a quick command loading an adapter."""
+    """Whether there may be a token for this forge. A sure no spares a quick command loading an adapter."""
     if repo.kind == "gitea":
         return bool(variable(GITEA))
     import shutil
@@ -27,7 +27,7 @@ def may_exist(repo: RepoRef) -> bool:
 
 
 def github_variables(server: str) -> tuple[str, ...]:
-    """As for `gh`, an Enterprise token leaves the general ones to github.com."""
+    """Name a server's token variables. As in `gh`, with an Enterprise token the general ones are for github.com."""
     named = _named_github()
     if named != address.GITHUB and any(map(variable, GITHUB_ENTERPRISE)):
         return {named: GITHUB_ENTERPRISE, address.GITHUB: GITHUB}.get(server, ())

@@ -1,4 +1,4 @@
-"""Signed deliveries from either forge. One only ever says "look now", so nothing but its repository is read."""
+"""Signed webhooks from either forge. A delivery only triggers a poll, so nothing but its repository is read."""
 
 import hmac
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ class _Delivery(msgspec.Struct):
 
 
 def verified_repo(secret: str, headers: Mapping[str, str], body: bytes) -> str | None:
-    """The `owner/name` that a correctly signed delivery is about."""
+    """Return the `owner/name` that a delivery is about, or None unless it is correctly signed."""
     given = next((value for name, value in headers.items() if name.lower() == "x-hub-signature-256"), "")
     expected = "sha256=" + hmac.new(secret.encode(), body, "sha256").hexdigest()
     if not (secret and given.isascii() and hmac.compare_digest(given, expected)):

@@ -53,7 +53,7 @@ class Posted(Struct, kw_only=True):
 
     @property
     def author(self) -> str:
-        """Gitea shows what was migrated from another forge under the account that migrated it."""
+        """The author's login, or `ghost` for a post migrated from another forge: Gitea shows the migrator's account."""
         return login(None if self.original_author else self.user)
 
 
@@ -61,7 +61,7 @@ class Comment(Posted, kw_only=True):
     id: int
 
     def model(self, page: str) -> model.Comment:
-        """`page` is its URL up to its id. REST does not say who edited a comment."""
+        """Convert it to our model. `page` is its URL up to its id. REST does not say who edited a comment."""
         return model.Comment(
             id=str(self.id),
             author=self.author,

@@ -53,7 +53,7 @@ class Directions(Struct, kw_only=True):
 def of_case(
     store: Store, case: Case, progress: Progress, look_again: str, hand_back: Callable[[PendingTurn], str]
 ) -> Directions:
-    """`look_again` is the command for when no turn is due, and `hand_back` gives the one that ends a turn."""
+    """Give the directions for a case. `look_again` is the command if no turn is due; `hand_back` gives a turn's."""
     proof = case.attempt.proof
     turn = case.attempt.turn
     found = Directions(
@@ -81,7 +81,7 @@ def of_case(
 
 
 def most_urgent(found: Iterable[Directions], look_again: str) -> Directions:
-    """A turn if there is one, else a gate, else a word to stop."""
+    """Choose the directions with a turn, else those with a gate, else any. With none, tell the host to stop."""
     idle = Directions(do="Nothing is due. Stop for now.", next=look_again)
     return max(found, key=lambda one: (bool(one.turn), bool(one.gate)), default=idle)
 
@@ -93,7 +93,7 @@ def as_text(directions: Directions) -> str:
 
 
 def _lay_out(step: StepContext, command: str) -> tuple[str, str]:
-    """The turn's work tree, and its prompt as a file that can never become part of the change."""
+    """Prepare the turn's work tree and prompt file, and return both paths. The file cannot join the change."""
     with locks.alone(step.store, step.case.id):
         env = " ".join(f"{name}={shlex.quote(value)}" for name, value in turns.prepare(step).env.items())
         variables = f" To test its own code there, set: {env}\n\n" if env else ""

@@ -65,7 +65,7 @@ def start(
 
 
 def submit(store: Store, name: str, turn: int, result: FixResult, agent: str, progress: Progress) -> Directions:
-    """Hand a turn back. Doing so again changes nothing, since that turn is no longer out."""
+    """Hand a turn back. Doing so again changes nothing, since that turn has ended."""
     case = _own(store, name, agent)
     with locks.alone(store, case.id):
         step = StepContext(store, cases.load(store, case.id), progress)

@@ -16,11 +16,11 @@ from mendloop.kernel.inputs import read_text
 
 
 class Permissions(Struct, frozen=True):
-    """What follows `mendloop` on a host's command line."""
+    """The commands that a host may and may not run, each as what follows `mendloop` on the command line."""
 
     denied: list[str]
     denied_flags: dict[str, str]
-    """By command. Codex's rules see only how a line begins, so they cannot hold these."""
+    """The denied flag of each command. Codex's rules see only how a line begins, so they cannot enforce these."""
     allowed: list[str]
 
 
@@ -35,7 +35,7 @@ def prompt(name: str) -> str:
 
 
 def install(home: Home, hosts: list[str], permissions: Permissions) -> list[Installed]:
-    """Every file is prepared before any is written, so a broken settings file changes nothing."""
+    """Install into each host. All files are prepared first, so a broken settings file changes nothing."""
     plans = {host: HOSTS[host](home, permissions) for host in hosts}
     for path, content in (file for _, planned in plans.values() for file in planned.items()):
         if not path.exists() or read_text(path) != content:
@@ -90,7 +90,7 @@ HOSTS: dict[str, Callable[[Home, Permissions], tuple[str, dict[Path, str]]]] = {
 
 
 def _rules(home: Home, permissions: Permissions, absolute: str) -> dict[str, list[str]]:
-    """`absolute` is what this host puts before an absolute path."""
+    """Build a host's allow and deny rules. `absolute` is what this host puts before an absolute path."""
     private = [f"{absolute}{path.as_posix()}*" for path in (home.database, home.settings)]
     denied = [*permissions.denied, *(f"{command}*{flag}" for command, flag in permissions.denied_flags.items())]
     return {
@@ -102,7 +102,7 @@ def _rules(home: Home, permissions: Permissions, absolute: str) -> dict[str, lis
     }
 
 
-# As a bare name, by its path, and as `python -m mendloop`.
+# The ways to call mendloop: as a bare name, by its path, and as `python -m mendloop`.
 _FORMS = (("", "*"), ("*/", "*"), ("* -m ", "*"))
 
 

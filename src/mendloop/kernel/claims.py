@@ -114,7 +114,7 @@ def verify_gap(store: Store, todo_id: str, note: str) -> Todo:
 def _acting(
     store: Store, todo_id: str, actor: Actor, *, take_over: bool = False, ending: Ending | None = None
 ) -> Iterator[tuple[Todo, str]]:
-    """A transaction on a todo that this actor may change, or that has come to `ending` already."""
+    """Open a transaction on a todo. Raise unless this actor may change it, or it has come to `ending` already."""
     with store.transaction():
         todo = todos.get(store, todo_id)
         agent = goals.register_agent(store, todo.goal, actor.agent)
@@ -130,7 +130,7 @@ def _acting(
 
 
 def _ended(store: Store, todo: Todo, successor: str | None, note: str | None = None) -> Todo:
-    """Repeating an ending changes nothing, so it must not seem to store a successor or note that is new."""
+    """Return an ended todo for a repeated ending. Raise if that brings a new successor or note, which would be lost."""
     recorded = todos.get(store, todo.successor).text if todo.successor else None
     if _note(todo, note) != todo.note or (successor is not None and words.text(successor, "The text") != recorded):
         raise UsageError(f"Todo {todo.id} is already {todo.status}; put anything new in `mendloop todo add`.")

@@ -13,5 +13,5 @@ def is_over(until: float, longest: float) -> bool:
 
 
 def back_off(failures: int, first: float, longest: float = 3600) -> float:
-    """Seconds to wait after this many earlier failures in a row: `first`, then twice as long each time."""
+    """Return the seconds to wait after this many earlier failures in a row: `first`, then twice as long each time."""
     return min(first * 2.0 ** min(failures, 30), longest)

@@ -18,7 +18,8 @@ from mendloop.kernel.store import Store
 SETTLE_SECONDS = 2.0
 # A write that never got its answer may still be running on the server. It is only looked for until this has passed.
 IN_FLIGHT_SECONDS = 300.0
-# The same where we died during the write, or it was accepted and does not show. The server is not known to be slow.
+# The same wait if our process died during the write, or it was accepted and does not show.
+# It is shorter, since the server is not known to be slow.
 CUT_OFF_SECONDS = 60.0
 # A connection that breaks after this long was cut by something between us and a server that is still at work.
 _SLOW_FAILURE_SECONDS = 5.0
@@ -93,8 +94,8 @@ def inspect(store: Store, goal: str, subject: str, effect: Effect) -> None:
 def findings(
     store: Store, contents: Iterable[Content], held: Callable[[str], bool] | None = None
 ) -> list[scan.Finding]:
-    """The content scan, knowing every credential of this installation, whether or not this process has used it."""
-    # The one import that points up. It is made here so that no way out can forget it.
+    """Run the content scan, with every credential of this installation loaded, whether this process used it or not."""
+    # The one import from a higher layer. It is made here so that no caller of the scan can forget it.
     importlib.import_module("mendloop.credentials").remember_all(store)
     return scan.scan(contents, held)
 
@@ -110,13 +111,13 @@ def attempted(store: Store, key: str) -> bool:
 
 
 def written(store: Store, subject: str, scope: str) -> set[str]:
-    """The ids of what we have written for a subject."""
+    """Return the ids of what we have written for a subject in one scope."""
     rows = store.rows("SELECT receipt FROM effects WHERE subject = ? AND scope = ? AND state = 'done'", subject, scope)
     return {msgspec.json.decode(data, type=Receipt).id for (data,) in rows}
 
 
 def _record_intent(store: Store, subject: str, effect: Effect, fence: Fence | None) -> _Attempt:
-    """Return how far the effect has come."""
+    """Record the intent to write, and return how far an earlier attempt at this effect has come."""
     with store.transaction():
         if fence:
             fence()
@@ -127,7 +128,7 @@ def _record_intent(store: Store, subject: str, effect: Effect, fence: Fence | No
 
 
 def _look_first(effect: Effect, earlier: _Attempt) -> Receipt | None:
-    """What an earlier write left. None means that it is safe to write now."""
+    """Return the receipt of an earlier write, if there was one. None means that it is safe to write."""
     at_stake = earlier.state in _UNCERTAIN and not effect.idempotent
     if effect.find is None:
         return Receipt(unknown=True) if at_stake else None
@@ -142,14 +143,14 @@ def _look_first(effect: Effect, earlier: _Attempt) -> Receipt | None:
 
 
 def _patience(effect: Effect, earlier: _Attempt) -> float:
-    """For how long the earlier write may still be running."""
+    """Return for how many seconds the earlier write may still be running."""
     if earlier.state == "unanswered":
         return IN_FLIGHT_SECONDS
     return CUT_OFF_SECONDS if earlier.state == "sending" and not effect.unique else 0
 
 
 def _record_sending(store: Store, subject: str, effect: Effect, earlier: _Attempt, fence: Fence | None) -> None:
-    """Looking took time, in which the caller may have been replaced, or another may have begun this write."""
+    """Record that the write begins. Check first that the caller was not replaced, nor the write begun by another."""
     with store.transaction():
         if fence:
             fence()
@@ -193,7 +194,7 @@ def _read_back(effect: Effect, answer: Receipt) -> Receipt:
 
 
 def _remove_duplicates(store: Store, goal: str, subject: str, effect: Effect, result: Receipt) -> None:
-    """No forge offers "write unless it is there". Whoever wrote last sees both copies, and the oldest stays."""
+    """Remove all copies of a write but the oldest. No forge can "write unless present"; the last writer sees both."""
     if effect.duplicates is None:
         return
     with contextlib.suppress(RefusedError):

@@ -40,7 +40,7 @@ class Effect(Struct, frozen=True, kw_only=True):
     unique: bool = False
     """The server refuses a second one, unless it is still busy with the first."""
     duplicates: Callable[[Receipt], Iterable["Effect"]] | None = None
-    """The removal of each further copy of it, such as one that a rival process wrote at the same moment."""
+    """Builds the effects that remove its extra copies, such as one that another process wrote at the same moment."""
     content: Iterable[Content] = ()
     held: Callable[[str], bool] | None = None
     """Whether the base commit already holds this string, which is then no leak."""

@@ -34,7 +34,7 @@ class NotFoundError(RefusedError):
 
 
 class UnavailableError(MendloopError):
-    """The other side is down, slow or talking nonsense. A write may or may not have happened."""
+    """The other side is down, slow or gives a malformed answer. A write may or may not have happened."""
 
 
 class UnansweredError(UnavailableError):

@@ -18,13 +18,13 @@ class Event(msgspec.Struct, frozen=True):
 
 
 def record(store: Store, goal: str, subject: str, kind: str, /, key: str | None = None, **data: Any) -> bool:
-    """Append an event. One with a `key` is appended once; the answer says whether this was the time."""
+    """Append an event, and return whether it was added. One with a `key` is appended only once."""
     sql = "INSERT INTO events (key, goal, subject, kind, at, data) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
     return store.execute(sql, key, goal, subject, kind, time.time(), msgspec.json.encode(data).decode()) == 1
 
 
 def add(store: Store, goal: str, subject: str, details: msgspec.Struct, key: str | None = None) -> bool:
-    """`record`, for an event that is read back. The Struct's tag is its kind."""
+    """Like `record`, for a typed event that is read back. The Struct's tag is its kind."""
     return record(store, goal, subject, kind_of(type(details)), key, **msgspec.structs.asdict(details))
 
 

@@ -13,7 +13,7 @@ _LONGEST_PATH = 2000
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A reader sees all of the new content or none of it."""
+    """Write a file atomically, so that a reader sees all of the new content or none of it."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     partial.write_bytes(content)
     if path.exists():
@@ -22,7 +22,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
-    """Like `os.walk`, which recurses. A link is listed among the files, and a path too long to use is left out."""
+    """Like `os.walk`, but with no recursion. A link is listed among the files; a path too long to use is left out."""
     waiting = [top]
     while waiting:
         folder = waiting.pop()
@@ -37,7 +37,7 @@ def walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
 
 
 def copy_tree(source: Path, target: Path, leave_out: Collection[str] = ()) -> None:
-    """Copy files and links, but for those names, and for what lies deeper than any project's files do."""
+    """Copy files and links, except the names in `leave_out` and what lies deeper than any project's files do."""
     for folder, folders, names in walk(source):
         below = folder.relative_to(source)
         (target / below).mkdir(exist_ok=True)

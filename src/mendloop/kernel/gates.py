@@ -41,7 +41,7 @@ class Gate(msgspec.Struct, kw_only=True):
 class GateClosed(msgspec.Struct, tag="gate_closed"):
     gate: str = ""
     about: str = ""
-    """Its kind."""
+    """The gate's kind."""
     status: str = ""
     by: str | None = None
 
@@ -106,7 +106,7 @@ def open_for(store: Store, subject: str) -> Gate | None:
 
 
 def waiting(store: Store, limit: int = 1_000_000) -> list[Gate]:
-    """The open gates, oldest first."""
+    """List the open gates, oldest first."""
     return _select(store, "status = 'open' ORDER BY opened_at LIMIT ?", limit)
 
 

@@ -44,7 +44,7 @@ def agent_name(agent_id: str) -> str:
 
 
 def repository_name(store: Store, slug: str, server: str, *, reserve: bool) -> str:
-    """What a repository's goal is called, and its cases begin with. It keeps that name when the forge renames it.
+    """Return the name of a repository's goal, which its cases begin with. A rename on the forge does not change it.
 
     It is `owner/name`, unless a repository on another server has reserved that: the two must not share grants.
     """
@@ -56,12 +56,12 @@ def repository_name(store: Store, slug: str, server: str, *, reserve: bool) -> s
 
 
 def server_of(store: Store, slug: str) -> str | None:
-    """The server that a bare `owner/name` stands for, if we have met it."""
+    """Return the server that a bare `owner/name` stands for, if it is on record."""
     return _SERVERS.get(store, slug.lower())
 
 
 def known_name(store: Store, slug: str, server: str) -> str | None:
-    """The name of the repository that the forge last showed under this slug."""
+    """Return our name for the repository that the forge last showed under this slug."""
     return _NAMES.get(store, f"{server}/{slug}".lower())
 
 
@@ -86,7 +86,7 @@ def get(store: Store, goal_id: str) -> Goal:
 
 
 def or_default(store: Store, goal_id: str) -> Goal:
-    """The goal, or what it would be if it were created now."""
+    """Return the goal, or an unsaved one with default values if there is none."""
     return find(store, goal_id) or Goal(id=name(goal_id))
 
 
@@ -95,7 +95,7 @@ def listing(store: Store) -> list[Goal]:
 
 
 def ensure(store: Store, goal_id: str, *, repo: str | None = None, objective: str = "") -> Goal:
-    """The goal, created if need be. One named `owner/repo` has that repository."""
+    """Return the goal, creating it if need be. One named `owner/repo` has that repository."""
     goal_id = name(goal_id)
     repo = _repo(repo) if repo else None
     with store.transaction():

@@ -22,7 +22,7 @@ class GrantMissingError(PersonNeededError):
 
 
 def expand(names: Iterable[str]) -> list[str]:
-    """The scopes that these names stand for."""
+    """Return the scopes that these names stand for."""
     scopes: set[str] = set()
     for given in (part.strip() for name in names for part in name.split(",")):
         name = given.lower().replace("-", "_").removeprefix("external_")
@@ -34,7 +34,7 @@ def expand(names: Iterable[str]) -> list[str]:
 
 
 def give(store: Store, holder: str, names: Iterable[str], *, by_approval: bool = False) -> None:
-    """A grant that comes with the approval of a gate lasts until `lapse`. Any other stands until it is revoked."""
+    """Give grants. One that comes with the approval of a gate lasts until `lapse`; any other until it is revoked."""
     sql = "INSERT INTO grants VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
     with store.transaction():
         for scope in expand(names):

@@ -23,7 +23,7 @@ class Home:
         return cls(platformdirs.user_data_path("mendloop", appauthor=False))
 
     def folder(self, kind: str, name: str | None = None) -> Path:
-        """A private folder, made on demand: `mirrors`, `trees`, `runs`, `cache`, `agents`, `locks` and so on."""
+        """Return a private folder, made on demand: `mirrors`, `trees`, `runs`, `cache`, `agents`, `locks` and so on."""
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         path = self.path(kind, name)
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -34,7 +34,7 @@ class Home:
 
 
 def file_name(name: str, label: str | None = None) -> str:
-    """A readable name that is legal on every file system and differs wherever `name` does."""
+    """Return a readable name that is legal on every file system and differs wherever `name` does."""
     readable = "".join(c if c.isascii() and c.isalnum() else "-" for c in label or name)[-40:].strip("-")
     return f"{readable}-{digest(name)[:8]}"
 

@@ -11,7 +11,7 @@ class TooLongError(httpx.HTTPError):
 
 
 def read_body(chunks: Iterable[bytes], limit: int, deadline: float, *, keep_end: bool = False) -> bytes:
-    """Past `limit` bytes it raises, or with `keep_end` drops the start. `deadline` is on the monotonic clock."""
+    """Read a body. Past `limit` bytes raise, or with `keep_end` drop the start. `deadline` is monotonic time."""
     body = bytearray()
     for chunk in chunks:
         body += chunk

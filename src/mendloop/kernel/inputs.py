@@ -14,7 +14,7 @@ MAX_INPUT_BYTES = 8 * 2**20
 
 
 def decode(raw: bytes, source: str) -> str:
-    """Text with Unix line ends, from UTF-8 or the marked UTF-16 that Windows tools write."""
+    """Decode UTF-8, or the marked UTF-16 that Windows tools write, to text with Unix line ends."""
     import json
 
     if len(raw) > MAX_INPUT_BYTES:

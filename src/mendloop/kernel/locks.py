@@ -17,7 +17,7 @@ class BusyError(MendloopError):
 
 @contextmanager
 def hold(home: Home, name: str, wait: bool = True) -> Iterator[None]:
-    """Between the processes of one machine."""
+    """Hold a lock against the other processes of this machine."""
     lock = filelock.FileLock(home.folder("locks") / file_name(name))
     try:
         lock.acquire(blocking=wait)
@@ -31,20 +31,20 @@ def hold(home: Home, name: str, wait: bool = True) -> Iterator[None]:
 
 @contextmanager
 def alone(store: Store, subject: str) -> Iterator[None]:
-    """Between all who share the store. Raises `BusyError` rather than wait."""
+    """Hold a lock against every process that shares the store. Raise `BusyError` rather than wait."""
     with hold(store.home, subject.lower(), wait=False):
         if store.url and not store.value(f"SELECT pg_try_advisory_lock(1, {_number(subject)})"):
             raise BusyError(subject)
         try:
             yield
         finally:
-            with suppress(StoreError):  # A lost connection has let go already.
+            with suppress(StoreError):  # A lost connection has released the lock already.
                 if store.url:
                     store.value(f"SELECT pg_advisory_unlock(1, {_number(subject)})")
 
 
 def evict(store: Store, subject: str) -> None:
-    """On PostgreSQL, take `alone` away from a holder that is frozen."""
+    """On PostgreSQL, take the lock of `alone` away from a holder that is frozen."""
     ours = "locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
     held = f"{ours} AND classid = 1 AND objid = {_number(subject)}"
     store.rows(f"SELECT pg_terminate_backend(pid) FROM pg_locks WHERE {held}")

@@ -28,7 +28,7 @@ _ILLUSTRATION = (".txt", ".html", ".png", ".jpg", ".gif", ".svg", ".pdf", ".mdx"
 
 
 def is_test(path: str) -> bool:
-    """A test, or something that exists only for tests: fixtures, helpers, data."""
+    """Whether a path is a test, or something that exists only for tests: fixtures, helpers, data."""
     *folders, name = path.split("/")
     if _MODULE.fullmatch(name) or _SUPPORT.fullmatch(name):
         return True
@@ -36,7 +36,7 @@ def is_test(path: str) -> bool:
 
 
 def is_test_module(path: str) -> bool:
-    """A file that a runner runs, as opposed to one that tests draw on."""
+    """Whether a path is a file that a test runner runs, as opposed to one that tests draw on."""
     file = PurePosixPath(path)
     if _SUPPORT.fullmatch(file.name) or "testdata" in file.parts:
         return False
@@ -45,7 +45,7 @@ def is_test_module(path: str) -> bool:
 
 
 def is_example(path: str) -> bool:
-    """Sample code or settings, or a stand-in for a service. Like a test, it is full of made-up values."""
+    """Whether a path is sample code, sample settings or a mock. Like a test, that is full of made-up values."""
     return bool(_EXAMPLE.search(path))
 
 
@@ -55,7 +55,7 @@ def is_document(path: str) -> bool:
 
 
 def matching(paths: Iterable[str], given: Iterable[str]) -> list[str]:
-    """The paths that a setting's files, folders and globs name, in any letter case.
+    """Return the paths that a setting's files, folders and globs name, in any letter case.
 
     Unlike in `.gitignore`, `*` crosses folders, so `src/*.sql` also protects `src/db/a.sql`.
     """

@@ -17,7 +17,7 @@ def turn_off(store: Store) -> None:
 
 
 def reason(store: Store, goal_id: str | None = None) -> str | None:
-    """Why nothing may run, at all or for this goal, and what undoes it. None if work may go on."""
+    """Say why nothing may run, at all or for this goal, and what undoes that. Return None if work may go on."""
     if store.home.stop_file.exists():
         return "The STOP file holds all work; `mendloop resume` removes it."
     if _SWITCHES.get(store, "paused"):

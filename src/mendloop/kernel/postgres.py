@@ -91,7 +91,7 @@ class PostgresConnection:
             self._db.close()  # which rolls back too
 
     def checkpoint(self) -> None:
-        """The server does this itself."""
+        """Do nothing, since the server makes its own checkpoints."""
 
     def close(self) -> None:
         self._db.close()
@@ -133,7 +133,7 @@ class PostgresConnection:
 
 
 class _PlainNumber(Loader):
-    """Sums and averages, which would otherwise arrive as `Decimal`."""
+    """Loads sums and averages as `int` or `float`. They would otherwise arrive as `Decimal`."""
 
     def load(self, data: Buffer) -> int | float:
         digits = bytes(data)
@@ -155,7 +155,7 @@ def _parse(url: str) -> dict[str, Any]:
 
 
 def _storable(value: Any) -> Any:
-    """SQLite takes a truth value for a number, and text with NUL in it."""
+    """Adapt a value that SQLite takes and PostgreSQL does not: a truth value as a number, or text with NUL in it."""
     if isinstance(value, bool):
         return str(int(value))
     return value.replace("\0", "\N{REPLACEMENT CHARACTER}") if isinstance(value, str) else value

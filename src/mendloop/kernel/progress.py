@@ -1,16 +1,16 @@
-"""How long work tells a person what it is doing, and learns that it should stop."""
+"""The interface by which long-running work tells a person what it is doing, and learns that it should stop."""
 
 from mendloop.kernel.errors import InterruptedWorkError
 
 
 class Progress:
-    """Silent and never stopped. Surfaces and drivers override what they need."""
+    """The default, which shows nothing and never stops. Surfaces and drivers override what they need."""
 
     def say(self, message: str) -> None:
-        """A milestone, worth a line of its own."""
+        """Report a milestone, on a line of its own."""
 
     def tick(self, activity: str) -> None:
-        """What is happening right now; it replaces the last one."""
+        """Show the current activity, in place of the last one."""
 
     def stopped(self) -> bool:
         return False

@@ -61,7 +61,7 @@ def spent(store: Store, subject: str) -> Spent:
 
 
 def exhausted(store: Store, goal: str, subject: str, budget: BudgetSettings) -> Limit | None:
-    """The limit that forbids another turn, if any."""
+    """Return the limit that forbids another turn, if any."""
     return _reached(store, "case", subject, budget) or exhausted_today(store, goal, budget)
 
 
@@ -86,7 +86,7 @@ def remaining_cost(store: Store, goal: str, subject: str, budget: BudgetSettings
 
 
 def _plausible(reported: N | None) -> N | None:
-    """An agent's own figure. Nonsense must neither refund a budget nor overflow a sum."""
+    """Cap an agent's own figure, or drop it if negative. Nonsense must neither refund a budget nor overflow a sum."""
     return min(reported, 10**12) if reported is not None and reported >= 0 else None
 
 

@@ -22,7 +22,7 @@ class Records(Generic[T]):
         return None if data is None else msgspec.json.decode(data, type=self.shape)
 
     def put(self, store: Store, key: str, value: T, goal: str = "") -> bool:
-        """Store it, and say whether that changed anything."""
+        """Store a document, and return whether that changed anything."""
         sql = """INSERT INTO records VALUES (?, ?, ?, ?, ?) ON CONFLICT (kind, key)
                  DO UPDATE SET goal = excluded.goal, updated_at = excluded.updated_at, data = excluded.data
                  WHERE records.data <> excluded.data"""

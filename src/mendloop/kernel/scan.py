@@ -23,7 +23,7 @@ class Finding(Struct, frozen=True):
 
 
 def scan(contents: Iterable[Content], held: Callable[[str], bool] | None = None) -> list[Finding]:
-    """At most one finding a line. `held` says whether the base commit already holds a string."""
+    """Scan for what must not leave, with one finding a line at most. `held` says if the base commit has a string."""
     is_old = cache(held or (lambda _: False))
     findings: list[Finding] = []
     for content in map(_as_read, contents):
@@ -43,7 +43,7 @@ def scan(contents: Iterable[Content], held: Callable[[str], bool] | None = None)
 
 
 def _as_read(content: Content) -> Content:
-    """Undo what could split a secret: odd blanks, and what made prose inert."""
+    """Undo what could split a secret: odd blanks, and the escapes that made prose inert."""
     from mendloop.kernel.scan_letters import with_plain_blanks
 
     text = with_plain_blanks(content.text)

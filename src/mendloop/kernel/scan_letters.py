@@ -15,7 +15,7 @@ _NO_WIDTH = re.compile("[\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff
 
 
 def with_plain_blanks(text: str) -> str:
-    """Lines keep their numbers."""
+    """Replace odd blanks with spaces, and drop characters of no width. Lines keep their numbers."""
     return text if text.isascii() else _NO_WIDTH.sub("", _BLANK.sub(" ", text))
 
 

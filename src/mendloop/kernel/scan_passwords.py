@@ -69,19 +69,19 @@ class _Assignment(NamedTuple):
     key: str
     is_password: bool
     sign: str
-    """With the blanks around it, and in ASCII."""
+    """The assignment sign, in ASCII, with the blanks around it."""
     value: str
     quoted: bool
     before: str
     after: str
     is_unfinished: bool
-    """Its quotes go on in another script."""
+    """The quoted value goes on in another script."""
     is_foreign: bool
     """Its key or its punctuation belongs to no programming language."""
 
 
 def written_out(content: Content) -> Iterator[Suspect]:
-    """Tests are full of made-up passwords, so there only one that looks generated counts."""
+    """Find credentials that are written out. Tests are full of made-up ones, so there only a generated one counts."""
     in_test = paths.is_test(content.path) or paths.is_example(content.path)
     in_program = bool(_PROGRAM.search(content.path))
     for match in _ASSIGNED.finditer(content.text):
@@ -125,7 +125,7 @@ def _read(match: re.Match[str]) -> _Assignment:
 
 
 def _without_emphasis(match: re.Match[str]) -> str:
-    """Signs at a value's end are Markdown's if they opened before it; otherwise they may mask a password."""
+    """Strip Markdown's emphasis from a bare value. Closing signs that never opened stay: they may mask a password."""
     value = match["bare"].rstrip(".")
     core = value.strip(EMPHASIS)
     opening, _, closing = value.partition(core) if core else ("", "", "")
@@ -137,7 +137,7 @@ def _without_emphasis(match: re.Match[str]) -> str:
 
 
 def _may_be_variable(found: _Assignment) -> bool:
-    """An unquoted value in a program, unless it has a digit and stands in a comment, a longer string or a sentence."""
+    """Whether a value may be a variable: unquoted, and not one with a digit in a comment, a string or a sentence."""
     if found.quoted:
         return False
     before = found.before
@@ -151,7 +151,7 @@ def _is_stand_in(value: str) -> bool:
 
 
 def _is_generated(value: str) -> bool:
-    """Long, and in pieces too short to be words."""
+    """Whether a value looks generated: it is long, and its pieces are too short to be words."""
     pieces = _PIECE.findall(value)
     is_code = "_" in value and value in (value.lower(), value.upper())
     return len(value) >= 12 and len(pieces) >= 5 and sum(map(len, pieces)) < 3.3 * len(pieces) and not is_code
@@ -174,6 +174,6 @@ def _is_chosen(found: _Assignment) -> bool:
 
 
 def _may_be_translation(found: _Assignment) -> bool:
-    """As in `"密码": "Forgot?"` or `password=Contraseña`, where the ASCII is only a part of a word."""
+    """Whether a value may be translated text, as in `"密码": "Forgot?"` or `password=Contraseña` (partly ASCII)."""
     goes_on = not found.quoted and "LATIN" in unicodedata.name(found.after or " ", "")
     return not found.key.isascii() or found.is_unfinished or goes_on

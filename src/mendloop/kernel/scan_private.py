@@ -53,7 +53,7 @@ def local_paths(text: str) -> Iterator[Suspect]:
 
 
 def _continues_a_name(path: re.Match[str]) -> bool:
-    """As in `~/tmp/a` or the glob `**/tmp/a`, unless those signs are Markdown's emphasis, and so come again."""
+    """Whether a path is the tail of another, as in `~/tmp/a` or `**/tmp/a`. Signs that come again are emphasis."""
     before = line_before(path)
     rest = before.rstrip("*_~")
     signs = before[len(rest) :]

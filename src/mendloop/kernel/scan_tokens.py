@@ -10,7 +10,7 @@ from mendloop.kernel import secrets
 from mendloop.kernel.scan_letters import QUOTES, with_plain_blanks
 
 Suspect = tuple[int, str, list[str]]
-"""Where it starts, what it is, and the strings that the base must all hold for it to be no news."""
+"""A suspect's offset, its kind, and its strings. It is no leak if the base commit holds all of those."""
 
 # Importing detect-secrets is slow, so a detector is loaded only for a text with its hint. None is asked to verify.
 _DETECTORS = {
@@ -79,13 +79,13 @@ def _patterns(text: str) -> Iterator[tuple[str, re.Pattern[str]]]:
 
 
 def _in_any_script(pattern: re.Pattern[str]) -> re.Pattern[str]:
-    """For detect-secrets a Chinese letter or Markdown's `_` prolongs a token, and only ASCII has quotes."""
+    """Adapt a detect-secrets pattern, for which a Chinese letter or `_` prolongs a token and only ASCII has quotes."""
     source = pattern.pattern.replace(r"(?!\w)", "(?![A-Za-z0-9])").replace(r"[\'\"]", f"['\"`{QUOTES}]")
     return re.compile(source, pattern.flags & ~re.UNICODE | re.ASCII)
 
 
 def _inside_word(text: str, start: int) -> bool:
-    """As in a hash or an encoded image, where any prefix turns up by chance."""
+    """Whether a match starts inside a word, as in a hash or an encoded image, where any prefix turns up by chance."""
     before = text[max(start - 3, 0) : start]
     if re.search(r"(?:\\[nrt]|%[0-9A-F]{2}|bot)\Z", before):
         return False
@@ -93,7 +93,7 @@ def _inside_word(text: str, start: int) -> bool:
 
 
 def _private_keys(text: str) -> Iterator[Suspect]:
-    """A header alone is no key: code that reads keys is full of them."""
+    """Find private keys. A header alone does not count, since code that reads keys is full of them."""
     for header in _KEY_HEADER.finditer(text):
         if start := _KEY_START.match(text, header.end(), header.end() + 500):
             # All keys of one type begin alike, so the base must hold more than the first line.

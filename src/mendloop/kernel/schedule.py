@@ -34,7 +34,7 @@ def should_run(store: Store, goal_id: str, agent: str) -> Advice:
 
 
 def _work(store: Store, goal: str, agent: str) -> Advice | None:
-    """What the agent has begun, then what another has dropped, then the most urgent that is free."""
+    """Choose a todo: the agent's own, else one whose lease has lapsed, else the most urgent that is free."""
     held_by = "goal = ? AND runnable = 1 AND claimed_by = ? ORDER BY priority, position"
     if own := todos.first(store, held_by, goal, agent):
         return Advice("run", "You have claimed this todo.", own)

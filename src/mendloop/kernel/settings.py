@@ -35,7 +35,7 @@ class Settings:
 
     @classmethod
     def load(cls, home: Home, *names: str | None) -> "Settings":
-        """The user's file, where `[repos."owner/name".SECTION]` overrides `[SECTION]` for that repository.
+        """Load the user's file, where `[repos."owner/name".SECTION]` overrides `[SECTION]` for that repository.
 
         A repository that was renamed has several `names`, of which the last counts most.
         """
@@ -45,7 +45,7 @@ class Settings:
 
     @classmethod
     def every(cls, home: Home) -> list["Settings"]:
-        """Each part of the user's file on its own: the general tables, and those of each repository."""
+        """Load each part of the user's file on its own: the general tables, and those of each repository."""
         general, repos = _read(home)
         return [cls(((str(home.settings), tables),)) for tables in (general, *repos.values())]
 
@@ -62,7 +62,7 @@ class Settings:
         return any(name in tables for _, tables in self._layers)
 
     def table(self, name: str) -> dict[str, Any]:
-        """A table as it was written, unchecked."""
+        """Return a table as it was written, unchecked."""
         return {key: value for _, tables in self._layers for key, value in tables.get(name, {}).items()}
 
     def section(self, name: str, shape: type[S]) -> S:

@@ -94,14 +94,14 @@ class SqliteConnection:
 
 
 def _close(db: sqlite3.Connection) -> None:
-    # SQLite empties the log only for the last connection, which beside `run` is never a command's.
+    # SQLite empties the log only as the last connection closes, which is never a command's while `run` is up.
     if db.total_changes:
         _checkpoint(db)
     db.close()
 
 
 def _checkpoint(db: sqlite3.Connection) -> None:
-    """Nothing is lost if this fails: the log keeps what was committed."""
+    """Move the write-ahead log into the database. Nothing is lost if this fails: the log keeps what was committed."""
     with suppress(sqlite3.Error):
         db.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_PATIENCE * 1000:.0f}")
         try:

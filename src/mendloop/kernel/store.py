@@ -26,22 +26,22 @@ class Connection(Protocol):
     """This database's spelling of `{serial}`, `{bytes}`, `TEXT` and `INTEGER` in a migration."""
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> tuple[list[Row], int]:
-        """The rows of a statement, and how many it changed."""
+        """Run a statement, and return its rows and how many it changed."""
 
     def stream(self, sql: str) -> Iterator[Row]:
-        """The rows of a query, without holding them all in memory."""
+        """Yield the rows of a query, without holding them all in memory."""
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
         """Fill an empty table inside a transaction, so that serial numbers continue after these rows."""
 
     def damage(self) -> list[str]:
-        """What the database's own integrity check finds."""
+        """Return what the database's own integrity check finds."""
 
     def begin(self) -> None:
         """Start a transaction that excludes every other writer."""
 
     def begin_snapshot(self) -> None:
-        """Start a transaction that reads one moment's state and holds nobody up."""
+        """Start a transaction that reads one moment's state and blocks nobody."""
 
     def rollback(self) -> None: ...
 
@@ -58,7 +58,7 @@ class _PerThread(threading.local):
 
 
 class Store:
-    """Safe to share between threads: each gets a connection of its own."""
+    """The database. It is safe to share between threads, since each gets a connection of its own."""
 
     def __init__(self, home: Home, url: str | None = None) -> None:
         self.home = home
@@ -73,7 +73,7 @@ class Store:
         return self._query(sql, parameters)[0]
 
     def value(self, sql: str, *parameters: Any) -> Any:
-        """The first column of the first row, or None."""
+        """Return the first column of the first row, or None."""
         rows = self.rows(sql, *parameters)
         return rows[0][0] if rows else None
 
@@ -83,7 +83,7 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing, one writer at a time. An inner transaction joins the outer one.
+        """Open a transaction: all or nothing, one writer at a time. An inner transaction joins the outer one.
 
         Once a statement has failed, the transaction can only roll back, even if the caller catches the error.
         """
@@ -110,7 +110,7 @@ class Store:
             self._thread.connection = None
 
     def connection(self) -> Connection:
-        """This thread's own connection, to a database that is up to date."""
+        """Return this thread's own connection, migrating the database on first use."""
         if self._thread.connection is None:
             self._thread.connection = self._connect()
             try:

@@ -108,7 +108,7 @@ def finish(store: Store, key: str, status: Ending = "done") -> None:
 
 
 def announce_merge(store: Store, goal: str, repo: str, number: int) -> bool:
-    """Wake the todos, of any goal, that wait for this merge. The answer says whether it was news."""
+    """Wake the todos, of any goal, that wait for this merge. Return whether the merge was unknown before."""
     pull = f"{repo.lower()}#{number}"
     with store.transaction():
         if not events.record(store, goals.name(goal), pull, "pr_merged", key=f"pr_merged:{pull}"):
@@ -126,7 +126,7 @@ def get(store: Store, todo_id: str) -> Todo:
 
 
 def listing(store: Store, goal: str | None = None, *, finished: bool = False, limit: int = 1_000_000) -> list[Todo]:
-    """Unfinished todos, the most urgent first; then, if asked for, the finished ones."""
+    """List unfinished todos, the most urgent first; then, if asked for, the finished ones."""
     where, parameters = ("", ()) if goal is None else ("goal = ? AND", (goals.name(goal),))
     sql = f"{where} live = ? ORDER BY priority, position LIMIT ?"
     found = select(store, sql, *parameters, 1, limit)
@@ -143,7 +143,7 @@ def first(store: Store, where: str, *parameters: Any) -> Todo | None:
 
 
 def save(store: Store, todo: Todo, event: str, by: str | None = None, *, key: str | None = None, **fields: Any) -> Todo:
-    """The one way a todo changes: its row and its event together, in the caller's transaction."""
+    """Save a todo and its event together, in the caller's transaction. Every change of a todo goes through here."""
     todo = msgspec.structs.replace(todo, updated_at=time.time(), **fields)
     changing = {
         "status": todo.status,
@@ -172,13 +172,13 @@ def end(store: Store, todo: Todo, status: Ending, by: str | None = None, **field
 
 
 def new_lease(store: Store, todo: Todo, agent: str, seconds: float = LEASE_SECONDS) -> dict[str, Any]:
-    """The fields of a todo that passes to this agent."""
+    """Return the fields to set when a todo passes to this agent."""
     holder = goals.register_agent(store, todo.goal, agent)
     return {"claimed_by": holder, "lease_until": time.time() + seconds, "fence": todo.fence + 1}
 
 
 def resting_status(store: Store, todo: Todo) -> Literal["open", "waiting"]:
-    """The status of an unfinished todo that has no blocker."""
+    """Return the status of an unfinished todo that has no blocker."""
     return "waiting" if todo.resume_when and not events.happened(store, todo.resume_when) else "open"
 
 
@@ -200,12 +200,12 @@ def _work(todo: Todo) -> tuple[str | None, ...]:
 
 
 def _checksum(todo: Todo) -> int:
-    """Only narrows the search for a twin, so it need not be a digest, whose import is slow."""
+    """Return a checksum that narrows the search for a twin. It need not be a digest, whose import is slow."""
     return binascii.crc32(msgspec.json.encode(_work(todo)))
 
 
 def _condition(goal: goals.Goal, given: str) -> str:
-    """The key of the event that `resume_when` names."""
+    """Return the key of the event that `resume_when` names."""
     match = re.fullmatch(rf"pr_merged:\s*({goals.REPO})?#0*([1-9][0-9]{{0,17}})", words.name(given, "A condition", 180))
     if not match:
         raise UsageError("A todo can resume when `pr_merged:#123` or `pr_merged:owner/repo#123`; use one of these.")

@@ -9,7 +9,7 @@ _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+
 
 
 def loads(text: str) -> dict[str, Any]:
-    """Raises ValueError, whatever is wrong with the text."""
+    """Parse TOML. Raise ValueError, whatever is wrong with the text."""
     if _DEEP_KEY.search(text):
         raise ValueError("a key has too many parts")
     try:

@@ -18,7 +18,7 @@ Counts = dict[str, int]
 
 
 class _Tally(msgspec.Struct):
-    """What passed by, in whichever order."""
+    """A count and a checksum of rows, which do not depend on their order."""
 
     rows: int = 0
     checksum: int = 0
@@ -106,7 +106,7 @@ def _read(connection: Connection, table: str, columns: list[str]) -> Iterator[Ro
 
 
 def _tables() -> dict[str, list[str]]:
-    """The tables that the migrations make, in order, with their columns. Others may share the database."""
+    """Return the tables that the migrations make, in order, with their columns. The database may hold others too."""
     sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name <> 'migrations' ORDER BY rowid"
     with tempfile.TemporaryDirectory() as folder, closing(Store(Home(Path(folder)))) as blank:
         return {

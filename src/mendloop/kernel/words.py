@@ -11,7 +11,7 @@ MAX_TEXT = 200_000
 
 
 def name(given: str, what: str, limit: int) -> str:
-    """The one spelling of an id: names that differ only in letter case or outer blanks are the same."""
+    """Normalise an id, so that names which differ only in letter case or outer blanks are the same."""
     spelled = given.strip().lower()
     if not (spelled.isprintable() and 0 < len(spelled.encode()) <= limit) or set(spelled) & set("\"'\\"):
         raise UsageError(f"{what} takes 1 to {limit} bytes, with no quote, backslash or line break; choose another.")
@@ -28,17 +28,17 @@ def text(given: str, what: str, *, required: bool = True) -> str:
 
 
 def command(*arguments: str) -> str:
-    """A mendloop command line that can be pasted into a shell."""
+    """Return a mendloop command line that can be pasted into a shell."""
     return shlex.join(("mendloop", *arguments))
 
 
 def one_line(whole: str, limit: int = 600) -> str:
-    """Anyone's words as one short line, with no credential in it."""
+    """Turn any text into one short line, with no credential in it."""
     return clip(" ".join(secrets.redact(whole).split()), limit)
 
 
 def clip(whole: str, size: int) -> str:
-    """One line that takes at most `size` bytes, also as a JSON string."""
+    """Cut a text to one line that takes at most `size` bytes, also as a JSON string."""
     line = "".join(c if c.isprintable() else " " for c in whole[:size])
     if len(msgspec.json.encode(line)) <= size:
         return line

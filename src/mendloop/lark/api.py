@@ -73,7 +73,7 @@ class Api:
         return _read(self.request(method, path, body, **query), _Data[shape]).data  # type: ignore[valid-type]
 
     def each(self, path: str, shape: type[T], body: object = None, **query: Any) -> Iterator[T]:
-        """The items of a list or, with a body, of a search."""
+        """Yield the items of a list or, with a body, of a search."""
         for _ in range(MAX_PAGES):
             page = self.call("GET" if body is None else "POST", path, _Page[shape], body, **query)  # type: ignore[valid-type]
             yield from page.items or ()
@@ -83,7 +83,7 @@ class Api:
         raise UnavailableError("A list from Lark has no end; try again later.")
 
     def request(self, method: str, path: str, body: object = None, **query: Any) -> Answer:
-        """Only what Lark has plainly not carried out is sent again."""
+        """Send a request. It is repeated only if Lark has plainly not carried it out."""
         url = httpx.URL(f"{self.bot.address}/open-apis{path}", params=query)
         for _ in range(_TRIES):
             answer = _send(method, url, body, {"Authorization": f"Bearer {self._fresh_token()}"})
@@ -149,7 +149,7 @@ def _secret(home: Home, name: str, bot: Bot) -> str:
 
 
 def _send(method: str, url: httpx.URL, body: object, headers: dict[str, str]) -> Answer:
-    """It follows no redirect, so a credential goes to the configured domain alone."""
+    """Send one request. No redirect is followed, so a credential goes to the configured domain alone."""
     headers = {"User-Agent": "mendloop", "Content-Type": "application/json; charset=utf-8", **headers}
     return exchange(method, url, headers, None if body is None else msgspec.json.encode(body), method == "GET", False)
 

@@ -16,11 +16,11 @@ _KANBAN_SECONDS = 60
 _RETRY_SECONDS = 300
 
 _DUE = Records("job_due", float)
-"""Stored, so that a row of short commands keeps to one schedule."""
+"""When each job is next due. It is stored, so that a series of short commands keeps to one schedule."""
 
 
 def run_due_jobs(store: Store) -> None:
-    """Call it as often as you like. One goal's trouble holds up no other's work, and is raised at the end."""
+    """Run the jobs that are due; call it as often as you like. One goal's error stops no other, and is raised last."""
     active = [goal.id for goal in goals.listing(store) if not pause.reason(store, goal.id)]
     failures = [failure for goal in active for failure in _attend(store, goal) if failure]
     if failures:
@@ -34,7 +34,7 @@ def make_all_due(store: Store) -> None:
 
 
 def after_step(store: Store, goal: str | None) -> list[str]:
-    """For a step command, which has no driver behind it. Returns what to tell its caller."""
+    """Update the kanban after a step command, which has no driver to do it. Return any warning for its caller."""
     try:
         if goal:
             kanban.keep_current(store, goal)

@@ -20,7 +20,7 @@ class Sender(Struct):
 
 class Mention(Struct):
     key: str
-    """What stands for it in the text."""
+    """The placeholder that stands for the mention in the text."""
     id: str
 
 
@@ -31,7 +31,7 @@ class Body(Struct):
 class Posted(Struct, kw_only=True):
     message_id: str
     create_time: int
-    """In milliseconds."""
+    """When it was posted, in milliseconds."""
     sender: Sender = field(default_factory=Sender)
     body: Body = field(default_factory=Body)
     mentions: list[Mention] | None = None
@@ -44,7 +44,7 @@ class Posted(Struct, kw_only=True):
         return not self.deleted and any(mention.id == member for mention in self.mentions or ())
 
     def text(self, names: Mapping[str, str]) -> str:
-        """Its words. A mention reads as `names` has it, since people choose their own display names."""
+        """Return the message's text. A mention reads as in `names`, since people choose their own display names."""
         try:
             content = msgspec.json.decode(self.body.content, type=_Content)
         except msgspec.DecodeError:
@@ -70,7 +70,7 @@ class Group(Struct, frozen=True):
     id: str
 
     def history(self, since: float) -> Iterator[Posted]:
-        """Newest first. Of a thread it holds only the first message."""
+        """Yield the messages since a time, newest first. Of a thread, only the first message is included."""
         return self._listed("chat", self.id, start_time=int(since), sort_type="ByCreateTimeDesc")
 
     def thread(self, thread_id: str) -> Iterator[Posted]:

@@ -70,14 +70,14 @@ def state(home: Home, api: Api) -> str:
 
 
 def run(home: Home, api: Api, say: Callable[[str], None]) -> None:
-    """One for each bot, since Lark gives an event to only one of a bot's connections."""
+    """Collect a bot's events. Only one collector may run, since Lark gives an event to just one of its connections."""
     if not inbox.watched(home, api):
         raise UsageError(
             f"The bot {api.name} has no group here yet; run `mendloop lark-inbox drain` for its goal first."
         )
     with locks.hold(home, _lock(api), wait=False):
         _CONNECTED.put(database(home), api.bot.app_id, False)
-        say(f"Collecting for {api.identity.app_name}.")  # Known by now, it costs an event no request.
+        say(f"Collecting for {api.identity.app_name}.")  # This caches the identity, so no event needs a request.
         client = _client(home, api)
         failures = list[Exception]()
 
@@ -92,7 +92,7 @@ def run(home: Home, api: Api, say: Callable[[str], None]) -> None:
         connected_at = time.time()
         due = 0.0
         while not failures and time.time() - connected_at < _LONGEST_SILENCE:
-            if (present := client._conn) is not connection:  # The SDK has no public word for "connected".
+            if (present := client._conn) is not connection:  # The SDK has no public flag for "connected".
                 connection = present
                 due = 0
                 _CONNECTED.put(database(home), api.bot.app_id, present is not None)
@@ -117,7 +117,7 @@ def _client(home: Home, api: Api) -> Any:
 
 
 def _receive(home: Home, api: Api, given: object) -> None:
-    """The SDK confirms an event when this returns. If it raises, Lark sends the event again."""
+    """Store an event's message. The SDK confirms the event when this returns; if it raises, Lark sends it again."""
     event = msgspec.convert(given, _Event, strict=False)
     message = event.message
     if (group := Group(api, message.chat_id)) in inbox.watched(home, api):
@@ -135,7 +135,7 @@ def _receive(home: Home, api: Api, given: object) -> None:
 
 
 def _catch_up(home: Home, api: Api, say: Callable[[str], None]) -> float:
-    """Return how long to wait before the next time."""
+    """Read each group's history for missed messages, and return how long to wait before the next time."""
     wait = _CATCH_UP_SECONDS
     for group in inbox.watched(home, api):
         try:

@@ -1,4 +1,4 @@
-"""What becomes of a message to the bot: whether it may be heard, and the answer, correction or todo that it is."""
+"""Handling a message to the bot: checking its sender, then making it an answer, a correction or a todo."""
 
 import contextlib
 import re
@@ -38,7 +38,7 @@ Action = Literal["answer", "approval", "correction", "todo", "none"]
 
 
 class Heard(Struct, frozen=True, kw_only=True):
-    """A trusted person's cleaned words."""
+    """A message from a trusted person, with its text cleaned."""
 
     id: str
     author: str
@@ -62,7 +62,7 @@ _KEPT = Records("lark_todo_message", _Kept)
 
 
 class Inbox:
-    """The groups of one goal. `pointer` names a sinks file in place of the goal's."""
+    """The inbox of one goal's groups. `pointer` names a sinks file in place of the goal's."""
 
     def __init__(self, store: Store, goal: str, pointer: str | None = None) -> None:
         self.store = store
@@ -80,7 +80,7 @@ class Inbox:
             inbox.catch_up(self.store.home, group)
 
     def unread(self) -> list[Heard]:
-        """What waits for its write-back. What may not be heard is acknowledged, with the reason."""
+        """List the trusted messages that wait to be handled. The others are acknowledged, with the reason."""
         return [heard for heard, _, _ in self._trusted()]
 
     def act(self) -> None:
@@ -93,7 +93,7 @@ class Inbox:
                     _KEPT.delete(self.store, name)
 
     def acknowledge(self, name: str, todo: str | None, reason: str) -> None:
-        """For a caller that has dealt with a message itself."""
+        """Acknowledge a message that a caller has dealt with itself."""
         names = {each.name for group in self.groups for each in inbox.waiting(self.store.home, group)}
         if name not in names and not events.happened(self.store, f"lark_message:{name}"):
             raise UsageError(f"No message `{name}` waits here; `mendloop lark-inbox drain` lists them.")
@@ -111,7 +111,7 @@ class Inbox:
                     self._settle(each.name, lambda: ("none", heard))  # noqa: B023
 
     def _vet(self, waiting: inbox.Waiting, sinks: list[Destination]) -> Heard | str:
-        """The message, or why nothing follows from it."""
+        """Return the cleaned message if its sender is trusted, or else why nothing follows from it."""
         name = waiting.name
         posted = waiting.posted
         people = (entry for sink in sinks for entry in sink.reviewer_identities.items())
@@ -131,7 +131,7 @@ class Inbox:
         return Heard(id=name, author=login, text=text, case=case.id if case else None)
 
     def _case(self, posted: Posted, text: str) -> Case | None:
-        """That of the gate that it names, else of the message that it replies to, else the only one that it names."""
+        """Find a message's case: by the gate it names, else the message it replies to, else the one case it names."""
         store = self.store
         sent = "SELECT subject FROM effects WHERE scope = 'notify' AND receipt = ?"
         gate = re.search(r"\bg-[0-9a-f]{8}\b", text)
@@ -141,7 +141,7 @@ class Inbox:
         if len(named := {_named(store, name) for name in _NAMES.findall(text)[:20]} - {None}) == 1:
             subjects += named
         case = next((cases.find(store, subject) for subject in subjects if subject), None)
-        # A member map speaks only for the goals that use its file.
+        # A member map is valid only for the goals that use its file.
         if case and (case.goal == self.goal or destinations.registered(store, case.goal) == self._pointer):
             return case
         return None
@@ -178,14 +178,14 @@ class Inbox:
             return None
         asked = door.receipt(self.store, f"notify:{destinations.Route(sink, None).receipt(gate.id)}")
         meant = gate.id in heard.text or (asked is not None and asked.id == posted.parent_id)
-        # A yes is about one commit and one text, and no words answer a question that came after them.
+        # An approval must name its gate or reply to it, and an answer must not be older than the question.
         if not meant and (reply[0] == "approved" or posted.create_time / 1000 < gate.opened_at):
             return None
         decisions.decide(self.store, gate.id, reply[1], by=heard.author)
         return "approval" if reply[0] == "approved" else "answer"
 
     def _settle(self, name: str, write_back: Callable[[], tuple[Action, str]]) -> None:
-        """The write-back and its event are one transaction, and only then is the message acknowledged."""
+        """Run the write-back and record its event in one transaction, and only then acknowledge the message."""
         store = self.store
         key = f"lark_message:{name}"
         with store.transaction():
@@ -204,7 +204,7 @@ def kept_for_todo(store: Store, name: str) -> Heard:
 
 
 def _named(store: Store, name: str) -> str | None:
-    """The case of an issue or a pull request."""
+    """Return the id of the case of an issue or a pull request, if it has one."""
     with contextlib.suppress(UsageError):
         return naming.locate(store, name).id
     return None

@@ -21,16 +21,16 @@ _REREAD = 3 * _DAY
 class Waiting(Struct, frozen=True):
     name: str
     bot: str
-    """The member whom it mentions, so that it can be read while Lark is down."""
+    """The bot's member id, kept so that the message can be read while Lark is down."""
     posted: Posted
 
 
 class _Cursor(Struct, frozen=True):
     chat: str
     first: float
-    """Nothing older is taken."""
+    """The time before which no message is taken."""
     seen: float
-    """The newest message of the history. An event never moves it, since an earlier one may have been missed."""
+    """The time of the newest message read from history. No event moves it, as an earlier one may have been missed."""
     reread_at: float = 0
 
 
@@ -80,12 +80,12 @@ def catch_up(home: Home, group: Group, *, reread: bool = False) -> None:
 
 
 def waiting(home: Home, group: Group) -> list[Waiting]:
-    """Oldest first."""
+    """List a group's unacknowledged messages, oldest first."""
     return sorted(_WAITING.all(database(home), _name(group)).values(), key=lambda each: each.posted.create_time)
 
 
 def acknowledge(home: Home, name: str) -> None:
-    """Forget its words, and never take it again."""
+    """Forget a message's text, and never take that message again."""
     local = database(home)
     faults.point("inbox.before_acknowledge")
     with local.transaction():

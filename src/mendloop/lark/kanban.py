@@ -29,7 +29,7 @@ _WHOLE_EVERY_SECONDS = 86_400
 _RETRY_SECONDS = 120
 
 RowsFor = Callable[[Container[str]], Iterable[Row]]
-"""Gives the rows, knowing the keys that the table shows."""
+"""A function that gives the rows, given the keys that the table shows."""
 
 
 class Board(Struct, frozen=True):
@@ -60,7 +60,7 @@ _PREVIEWS = Records("preview", list[str])
 
 
 def set_up(store: Store, goal: str, bot: str | None, base: str | None, table: str | None, execute: bool) -> Setup:
-    """What is not given stays as it was."""
+    """Set up a goal's kanban. A setting that is not given stays as it was."""
     known = BOARDS.get(store, goal)
     token = token_in(base, "base", "--base-token") if base else None
     if known:
@@ -84,7 +84,7 @@ def set_up(store: Store, goal: str, bot: str | None, base: str | None, table: st
 def derived(
     store: Store, goal: str, kinds: Container[str], limit: int | None, shown: Container[str], months: int = 12
 ) -> Iterator[Row]:
-    """`limit` bounds the todos alone."""
+    """Yield the rows of these `kinds` that the store implies. `limit` bounds only the todos."""
     if "todos" in kinds:
         yield from rows.of_todos(store, goal, limit, shown)
     if "outcomes" in kinds:
@@ -97,7 +97,7 @@ def derived(
 
 
 def sync(store: Store, goal: str, rows_for: RowsFor, *, execute: bool = True, reconcile: str | None = None) -> Synced:
-    """Upsert the rows. `reconcile` names a namespace of which they are the whole, and whose other rows are to go."""
+    """Upsert the rows. With `reconcile`, they are the whole of that namespace, and its other rows are deleted."""
     board, table = _open(store, goal)
     with _alone(store, board.base):
         records = table.read()
@@ -160,5 +160,5 @@ def _open(store: Store, goal: str) -> tuple[Board, Table]:
 
 
 def _alone(store: Store, base: str) -> AbstractContextManager[None]:
-    """Two writers would both find a row missing, and both add it."""
+    """Lock a Base for one writer. Two would both find a row missing, and both add it."""
     return locks.alone(store, f"the Lark Base {digest(base)[:8]}")

@@ -57,7 +57,7 @@ def sink(store: Store) -> ChatSink:
 
 
 class _Sending(Struct):
-    """Lark forgets a `uuid` after an hour, so the message carries a reference by which the history shows it."""
+    """One message being sent. Lark forgets a `uuid` after an hour, so the text has a reference to find it by."""
 
     group: Group
     member: str | None
@@ -85,7 +85,7 @@ class _Sending(Struct):
         return next((Receipt(posted.message_id) for posted in ours if self.reference in posted.body.content), None)
 
     def _content(self) -> str:
-        """Rich text, in whose `text` elements nothing is markup, so that no title can mention anyone."""
+        """Build the message as rich text. Nothing in its `text` elements is markup, so no title can mention anyone."""
         message = self.message
         chinese = self.group.api.bot.chinese
         title = message.title
@@ -111,7 +111,7 @@ def _member(destination: Destination, message: Message) -> str | None:
 
 
 def _fault(group: Group, destination: Destination, member: str | None, login: str | None) -> str:
-    """What a person must mend before the message can go."""
+    """Say what a person must correct before the message can go, or return "" if nothing."""
     try:
         if (named := destination.bot_display_name) and named.strip() != group.api.identity.app_name:
             return f"The bot {group.api.name} has another name in Lark than `bot_display_name`; correct either."

@@ -29,7 +29,7 @@ class _Projection(Struct, frozen=True):
 
 
 def derive(store: Store, goal: str, kind: str) -> tuple[str, list[rows.Row]]:
-    """The namespace and all its rows."""
+    """Return the namespace for a kind of row, and all its rows from the store."""
     if kind not in (*kanban.KINDS, "explore"):
         raise UsageError(f"With no JSON, --source-id is explore, {', '.join(kanban.KINDS)}; choose one.")
     found = rows.of_graph(graph(store, goal)) if kind == "explore" else kanban.derived(store, goal, [kind], None, ())
@@ -37,7 +37,7 @@ def derive(store: Store, goal: str, kind: str) -> tuple[str, list[rows.Row]]:
 
 
 def read(store: Store, goal: str, argument: str, source_id: str | None) -> tuple[str, list[rows.Row]]:
-    """The namespace and its rows."""
+    """Return the namespace and the rows of a `--projection-json` argument."""
     given = read_json(argument, _Projection, "--projection-json")
     own = words.name(source_id, "--source-id", 64) if source_id else None
     if given.impact_rows is not None:
@@ -51,7 +51,7 @@ def read(store: Store, goal: str, argument: str, source_id: str | None) -> tuple
 
 
 def _doubted(card: Outcome) -> Outcome:
-    """Only a proof makes a card `passed`."""
+    """Mark a supplied card's `passed` as `unverified`, since only a proof makes a card `passed`."""
     tags = tuple(tag.replace("validation_passed", "validation_unverified") for tag in card.context_tags)
     validation = "unverified" if card.validation == "passed" else card.validation
     return replace(card, key=card.key.lower(), validation=validation, context_tags=tags)

@@ -149,7 +149,7 @@ def _children(document: Document) -> str:
 
 
 def _find_whiteboard(api: Api, document: Document, titles: Sequence[str]) -> str | None:
-    """The one right under such a heading. Any other may be a person's own."""
+    """Find the whiteboard right under a heading with one of these titles. Any other may be a person's own."""
     under = False
     for block in api.each(_children(document), _Block, page_size=500):
         if under and block.board:
@@ -164,7 +164,7 @@ def _drawings(api: Api, whiteboard: str) -> list[list[str]]:
 
 
 def _texts(stage: GraphStage) -> list[str]:
-    """As they were before Mermaid's escapes, which would hide a secret from the scan."""
+    """Return a stage's texts without Mermaid's escapes, which would hide a secret from the scan."""
     return [
         " ".join(text.split()) for nodes in stage.lanes.values() for node in nodes for text in (node.ref, node.title)
     ]

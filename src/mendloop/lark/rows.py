@@ -22,7 +22,7 @@ class Row(Struct, frozen=True, gc=False):
 
 
 def source(kind: str, goal: str, own: str | None = None) -> str:
-    """A namespace. Reconciling one never touches another."""
+    """Return the name of a namespace of rows. Reconciling one never touches another."""
     return f"{kind}:{goal}" + (f"|{own}" if own else "")
 
 
@@ -38,7 +38,7 @@ def of_outcome(namespace: str, card: Outcome) -> Row:
 
 
 def of_todos(store: Store, goal: str, limit: int | None, shown: Container[str]) -> Iterator[Row]:
-    """The most urgent unfinished ones, and all that are `shown` already, so that no card goes stale."""
+    """Yield rows for the most urgent unfinished todos, and for all that are `shown`, so that no card goes stale."""
     namespace = source("todos", goal)
     for place, todo in enumerate(todos.listing(store, goal, finished=True)):
         if (todo.live and (limit is None or place < limit)) or _key(namespace, todo.id) in shown:
@@ -71,7 +71,7 @@ def of_graph(graph: Graph) -> Iterator[Row]:
 
 
 def plain(field: str, value: Any) -> Any:
-    """One form for what we want in a cell and what Lark gives back, so that the two can be compared."""
+    """Normalise a cell's value, so that what we want and what Lark gives back can be compared."""
     kind = FIELDS[field]
     if isinstance(value, dict):
         value = value.get("link")

@@ -59,7 +59,7 @@ class _OneView(Struct):
 
 
 class Setup:
-    """It adds, and never removes or retypes. Without `execute` it only lists the changes."""
+    """Adds what a Base lacks, and never removes or retypes. Without `execute` it only lists the changes."""
 
     def __init__(self, writer: Writer, base: str, table: str | None, execute: bool) -> None:
         self._writer = writer
@@ -128,7 +128,7 @@ class Setup:
             self._group(view, fields["Stage"].field_id)
 
     def _group(self, view: str, stage: str) -> None:
-        """Only Lark's newer API can group a view, and not every tenant has it."""
+        """Group a view by stage, or leave a note. Only Lark's newer API can do it, and not every tenant has that."""
         path = f"/base/v3/bases/{self._base}/tables/{self.table}/views/{view}/group"
 
         def is_grouped() -> bool:

@@ -49,7 +49,7 @@ class Table:
         self._path = f"/bitable/v1/apps/{base}/tables/{table}/records"
 
     def read(self, keys: Sequence[str] | None = None) -> list[Record]:
-        """At least the records with these keys; by default, all."""
+        """Read at least the records with these keys; by default, all."""
         search = {}
         if keys and len(keys) <= _MOST_CONDITIONS:
             conditions = [{"field_name": "Key", "operator": "is", "value": [key]} for key in keys]
@@ -100,7 +100,7 @@ class Table:
 
 
 def by_key(records: Sequence[Record]) -> dict[str, Record]:
-    """Where a person has copied a row, the first one counts."""
+    """Index records by key. Where a person has copied a row, the first one counts."""
     return {record.key: record for record in reversed(records)}
 
 

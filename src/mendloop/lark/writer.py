@@ -31,7 +31,7 @@ class Writer(Struct, frozen=True):
         texts: Iterable[str] = (),
         overwrites: bool = False,
     ) -> None:
-        """Write what can be looked for, unless it is there."""
+        """Write through the door, unless `there` finds the result already."""
 
         def send() -> None:
             write()
@@ -45,7 +45,7 @@ class Writer(Struct, frozen=True):
             self._send(Effect(scope="notify", key=key, write=send, find=find, content=content, idempotent=overwrites))
 
     def batch(self, what: str, write: Callable[[str], None], shown: Callable[[], bool], texts: Iterable[str]) -> None:
-        """`write` gets a `client_token`, which stays the same until an attempt has had its answer."""
+        """Write a batch through the door. `write` gets a `client_token`, the same until an attempt is answered."""
         key = self._key(what)
         token = str(uuid.UUID(digest(key)[:32], version=4))
         repeatable = Effect(
@@ -63,13 +63,13 @@ class Writer(Struct, frozen=True):
             raise UnavailableError("Lark accepted the rows but does not show them yet; sync again.")
 
     def _key(self, what: str) -> str:
-        """A view can need the same write again, as when a person has deleted a row."""
+        """Return a key that has no receipt yet. The same write can be needed again, as when a person deletes a row."""
         keys = (f"lark:{digest(what)[:32]}:{round_}" for round_ in itertools.count())
         return next(key for key in keys if not door.receipt(self.store, key))
 
 
 def withheld(store: Store, texts: Iterable[str]) -> dict[str, str]:
-    """A stand-in for each one-line text that the door would stop, so that one title cannot hold up a board."""
+    """Return a stand-in for each one-line text that the door would stop, so that one title cannot block a board."""
     lines = list(dict.fromkeys(texts))
     found = {}
     for start in range(0, len(lines), _SCANNED_AT_ONCE):
@@ -80,7 +80,7 @@ def withheld(store: Store, texts: Iterable[str]) -> dict[str, str]:
 
 
 def token_in(given: str, kind: str, option: str) -> str:
-    """A token, as it is or from the address of its page."""
+    """Return a token, given either as it is or as the address of its page."""
     if found := re.fullmatch(rf"(?:https?://[^/]+/{kind}/)?(\w{{6,64}})/?(?:[?#].*)?", given.strip(), re.ASCII):
         return found[1]
     raise UsageError(f"{option} takes a token or an address with /{kind}/ in it; a wiki page's does not name one.")

@@ -1,4 +1,4 @@
-"""What a provider is, and what it may be asked about. Nothing that one says is believed until it is confirmed."""
+"""The interface of a memory provider, and the scope of a query. No answer is believed until it is confirmed."""
 
 import threading
 import time
@@ -29,7 +29,7 @@ class Claim(Struct, frozen=True):
 
 class Provider(Protocol):
     def search(self, query: str, revision: str, cards: list[Card], deadline: float) -> list[Claim]:
-        """The best first. `cards` are those that may guide a fix; `deadline` is by `time.monotonic`."""
+        """Return claims, best first. `cards` are those that may guide a fix; `deadline` is by `time.monotonic`."""
 
 
 class Hit(Struct, frozen=True):
@@ -49,7 +49,7 @@ class BlockedError(MendloopError):
 
 
 class Scope(Struct, frozen=True):
-    """Who asks, and about which repository."""
+    """Who is using memory, and for which repository."""
 
     store: Store
     settings: MemorySettings
@@ -65,7 +65,7 @@ class Scope(Struct, frozen=True):
         return canonical(self.identity) if self.identity else f"local/{digest(str(self.repo.path.resolve()))[:12]}"
 
     def admit(self, revision: str) -> str:
-        """The commit that `revision` names, if the settings are for this repository and this commit."""
+        """Return the commit that `revision` names. Raise unless the settings are for this repository and commit."""
         wanted = self.settings.repository_identity
         if self.problem:
             raise BlockedError("misconfigured", self.problem)
@@ -86,7 +86,7 @@ class Scope(Struct, frozen=True):
 
 
 def within(deadline: float, work: Callable[[], T]) -> T:
-    """Give up on `work` at the deadline. A socket's time-out would not do: it starts again with every byte."""
+    """Run `work`, and give up at the deadline. A socket's time-out would not do: it starts again with every byte."""
     from concurrent.futures import Future  # imports logging, which is slow
 
     future: Future[T] = Future()

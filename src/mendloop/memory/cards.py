@@ -36,7 +36,7 @@ class Card(Struct, frozen=True, kw_only=True):
     repository: str
     subject: str
     lesson: Lesson | None
-    """Without one, this is an audit fact and is never recalled."""
+    """What the case taught. Without a lesson, the card is only an audit record and is never recalled."""
     stage: str
     commit: str
     revision: str

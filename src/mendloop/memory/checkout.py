@@ -8,13 +8,13 @@ LARGEST = 2**20
 
 
 def listing(repo: Repo, revision: str) -> dict[str, str]:
-    """The blob of every regular file, by path. Names that cannot be shown are left out."""
+    """Return the blob of every regular file, by path. Names that cannot be shown are left out."""
     entries = (entry.split("\t", 1) for entry in repo.fields("ls-tree", "-r", "-z", "--full-tree", revision))
     return {path: head.split()[2] for head, path in entries if head.startswith("100") and path.isprintable()}
 
 
 def contents(repo: Repo, names: Sequence[str]) -> dict[str, bytes]:
-    """The blobs with these names, such as `commit:path`, except those that are missing or too large."""
+    """Read the blobs with these names, such as `commit:path`, except those that are missing or too large."""
 
     def ask(mode: str, wanted: Sequence[str]) -> bytes:
         return repo.run("cat-file", mode, stdin="".join(f"{name}\n" for name in wanted).encode()) if wanted else b""
@@ -41,5 +41,5 @@ def files(repo: Repo, revision: str, paths: Sequence[str]) -> dict[str, bytes]:
 
 
 def text(content: bytes) -> str:
-    """Empty for a binary file."""
+    """Decode a file's content, or return "" for a binary file."""
     return "" if b"\0" in content else content.decode(errors="replace")

@@ -18,7 +18,7 @@ _WIDTH = 160
 def confirm(
     repo: Repo, revision: str, claims: Sequence[Claim], cards: list[Card], query: str, most: int = 1
 ) -> tuple[list[Hit], int]:
-    """At most `most` hits of each kind, and how many claims did not hold. Git is asked about them together."""
+    """Check claims against a commit, asking git in batches. Return up to `most` hits a kind, and how many failed."""
     commits = _ancestors(repo, revision, [claim.ref for claim in claims if claim.kind == "commit"])
     paths = [claim.ref for claim in claims if claim.kind in ("file", "test")]
     files = checkout.files(repo, revision, [*paths, *(path for _, changed in commits.values() for path in changed)])
@@ -52,7 +52,7 @@ def matches(chunk: list[str], lines: list[str]) -> bool:
 
 
 def _excerpt(lines: list[str], query: str, chunk: list[str]) -> str:
-    """The few lines of the chunk that have the most of the query's terms, the rare ones above all."""
+    """Return the few lines of the chunk that have the most of the query's terms, the rare ones above all."""
     held = None if chunk == lines else set(chunk)
     kept = [line[:_WIDTH] if held is None or line in held else "" for line in lines]
     whole = "\n".join(kept).lower().replace("_", "").encode()  # bytes are searched faster
@@ -72,7 +72,8 @@ def _excerpt(lines: list[str], query: str, chunk: list[str]) -> str:
 
 
 def _lines_with(term: bytes, text: bytes) -> Iterator[int]:
-    number = end = 0
+    number = 0
+    end = 0
     while end >= 0 and (found := text.find(term, end)) >= 0:
         number += text.count(b"\n", end, found)
         yield number
@@ -94,7 +95,7 @@ def _file(claim: Claim, content: bytes, query: str) -> Hit | None:
 
 
 def _ancestors(repo: Repo, revision: str, names: list[str]) -> dict[str, tuple[str, list[str]]]:
-    """The message and paths of those that `revision` contains."""
+    """Return the message and paths of each named commit that `revision` contains."""
     if not names:
         return {}
     beyond = repo.text("rev-list", "--stdin", stdin="\n".join([*names, f"^{revision}"]).encode()).split()

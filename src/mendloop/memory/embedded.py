@@ -56,7 +56,7 @@ class Embedded:
 
 
 def _like(cards: list[Card], query: str, likeliest: set[str]) -> list[Card]:
-    """The cards that share the query's words. One that puts the symptom in other words is found by its files."""
+    """Rank the cards that share the query's words. One that words the symptom differently is found by its files."""
     shared = [0] * len(cards)
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("CREATE VIRTUAL TABLE cards USING fts5(terms, tokenize = porter)")

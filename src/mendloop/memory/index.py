@@ -34,7 +34,7 @@ _DEFINITION = re.compile(
 
 @contextmanager
 def opened(folder: Path, deadline: float) -> Iterator[sqlite3.Connection]:
-    """The index, for this caller alone: cases at different commits take turns."""
+    """Open the index under a lock, so that cases at different commits use it one at a time."""
     from filelock import FileLock
 
     with FileLock(folder / "lock", timeout=max(deadline - time.monotonic(), 0)):
@@ -47,7 +47,7 @@ def opened(folder: Path, deadline: float) -> Iterator[sqlite3.Connection]:
 
 
 def update(db: sqlite3.Connection, repo: Repo, revision: str, deadline: float) -> tuple[int, bool]:
-    """Bring it to a commit, forwards or back. Returns how many files and commits were read, and whether that was all.
+    """Move the index to a commit, forwards or back. Return how many files and commits were read, and if that was all.
 
     Each batch is kept, so what the deadline cuts short goes on at the next call.
     """
@@ -118,7 +118,7 @@ def _add_commits(db: sqlite3.Connection, repo: Repo, hashes: Sequence[str]) -> i
 
 
 def log(repo: Repo, hashes: Sequence[str]) -> Iterator[tuple[str, str, list[str]]]:
-    """The hash, message and paths of each commit. The message is without its trailers, which name people."""
+    """Yield the hash, message and paths of each commit. The message is without its trailers, which name people."""
     options = ("--no-walk=unsorted", "--stdin", "-z", "--name-only", "--no-renames", "--no-show-signature")
     output = repo.run("log", *options, "--format=%x00%x00%H %B", stdin="\n".join(hashes).encode())
     for entry in re.split(r"(?<!\0)\0{2,}+(?=[0-9a-f]{40,64} )", output.decode(errors="replace"))[1:]:

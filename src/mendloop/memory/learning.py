@@ -34,7 +34,7 @@ def compose(
     url: str | None,
     validated: bool,
 ) -> Card:
-    """The card, if every rule allows one."""
+    """Make the card for a finished case. Raise `BlockedError` if a rule forbids one."""
     revision = scope.admit(revision)
     if not scope.settings.writeback_enabled:
         raise BlockedError("writeback_disabled", "This memory takes no cards; set `writeback_enabled`.")
@@ -57,7 +57,7 @@ def compose(
 
 
 def _cited(scope: Scope, lesson: Lesson, commit: str, paths: list[str]) -> dict[str, str]:
-    """The lesson's files and the changed code. Not a changelog, which would void the card with the next fix."""
+    """Return digests of the lesson's files and the changed code. A changelog would void the card at the next fix."""
     lengths = [len(text.strip()) for _, text in lesson.statements()]
     if not all(0 < length <= _LONGEST_STATEMENT for length in lengths) or sum(lengths) > _LONGEST_LESSON:
         limits = f"1 to {_LONGEST_STATEMENT} characters, and {_LONGEST_LESSON} in all"
@@ -71,7 +71,7 @@ def _cited(scope: Scope, lesson: Lesson, commit: str, paths: list[str]) -> dict[
 
 
 def keep(scope: Scope, card: Card, deadline: float) -> Learned:
-    """The store first, so that a server which is down loses nothing."""
+    """Save a card in the store, and only then on the server, so that a server which is down loses nothing."""
     store = scope.store
     server = providers.server(scope)
     if server and not server.card_uri(card):
@@ -99,7 +99,7 @@ def keep(scope: Scope, card: Card, deadline: float) -> Learned:
 
 
 def _add(scope: Scope, card: Card) -> None:
-    """Of two lessons from one case, that of the later commit stands."""
+    """Store a new card. Of two lessons from one case, that of the later commit supersedes the other."""
     store = scope.store
     with store.transaction():
         if CARDS.get(store, card.id):
@@ -115,7 +115,7 @@ def _add(scope: Scope, card: Card) -> None:
 
 
 def copy_cards(scope: Scope, server: "OpenViking", deadline: float) -> str:
-    """Send the server every card that it has not yet taken. Returns what went wrong, if anything did."""
+    """Send the server every card that it has not yet taken. Return what went wrong, if anything did."""
     problem = ""
     for card in of_repository(scope.store, scope.repository):
         if card.status == "active" and (uri := server.card_uri(card)):

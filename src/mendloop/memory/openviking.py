@@ -63,7 +63,7 @@ class OpenViking:
         return f"{self._files}/{_stored_name(path)}"
 
     def card_uri(self, card: Card) -> str | None:
-        """None if cards go to the scope of another revision than this one's."""
+        """Return where a card goes on the server, or None if the cards' scope is for another revision."""
         scope = self._cards.replace(ANY_REVISION, card.revision).rstrip("/")
         collection = "repository-learning-cards" if card.lesson else "validated-outcomes"
         return f"{scope}/{collection}/{card.id}.md" if card.revision[:12] in scope else None
@@ -131,7 +131,7 @@ def _request(client: httpx.Client, method: str, path: str, shape: type[T], deadl
 
 
 class _Paths:
-    """From the server's names back to the repository's."""
+    """Maps the server's file names back to the repository's paths."""
 
     def __init__(self, paths: list[str]) -> None:
         self._whole = {name(path): path for name in (_stored_name, _safe, str) for path in paths}

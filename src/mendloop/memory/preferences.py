@@ -16,7 +16,7 @@ from mendloop.memory import signals
 from mendloop.memory.signals import Language, Part, Preference, Signal, Surface
 from mendloop.notify.window import Window
 
-_RECENT = 2  # how many of the latest edits, or acceptances, are heard
+_RECENT = 2  # how many of the latest edits, or acceptances, count
 
 
 class Stated(Preference, frozen=True, kw_only=True):
@@ -92,15 +92,15 @@ class Recalled(Struct, frozen=True):
 
 class PrStyle(Struct, frozen=True):
     language: Language | None
-    """None if only the shape is known."""
+    """The language to write in. None if only the layout is known."""
     sections: tuple[Part, ...]
-    """In order, without those to leave out."""
+    """The sections to write, in order."""
     guidance: str
 
 
 class Summary(Struct, frozen=True):
     text: str | None = None
-    """None where the surface is off, or the summary cannot be used."""
+    """The summary to send. None where the surface is off, or the summary cannot be used."""
     hold: bool = False
     """The chat message must not be sent. The forge's review request never waits for this."""
     detail: str = ""
@@ -112,7 +112,7 @@ _HEARD = Records("preference", list[Signal])
 
 
 def configure(store: Store, goal: str, config_json: str | None, agents: Sequence[str]) -> Experiment:
-    """Switch it on for exactly these agents, and register them. With no file the goal's present one stays."""
+    """Switch reward memory on for exactly these agents, and register them. With no file, the goal's config stays."""
     config = read_json(config_json, Config, "--reward-memory-config") if config_json else None
     with store.transaction():
         goal = goals.ensure(store, goal).id
@@ -149,7 +149,7 @@ def recall(store: Store, goal: str, agent: str, surface: Surface) -> Recalled:
 
 
 def recall_by_file(store: Store, goal: str, agent: str, surface: Surface, config_json: str) -> Recalled:
-    """The file, in place of the agent's switch, says whether the surface is on."""
+    """Recall a preference, with a file in place of the agent's switch to say whether the surface is on."""
     hook = read_json(config_json, _Hook, "--config")
     known = experiment(store, goal)
     if not (hook.enabled and surface in hook.surfaces):
@@ -161,7 +161,7 @@ def recall_by_file(store: Store, goal: str, agent: str, surface: Surface, config
 def _read(
     store: Store, goal: str, agent: str, surface: Surface, route: SurfaceRoute, written: Sequence[Stated]
 ) -> Recalled:
-    """One read of each corpus at most, and no write."""
+    """Find the preference in the first corpus that has one. Each is read once at most, and nothing is written."""
     corpora = list(dict.fromkeys(route.corpus_ids))
     for count, corpus in enumerate(corpora, 1):
         stated = [one for one in written if (one.surface_id, one.corpus_id) == (surface, corpus)]
@@ -175,7 +175,7 @@ def _read(
 
 
 def pr_style(store: Store, goal: str, agent: str, subject: str) -> PrStyle | None:
-    """The closing line is no section: the caller adds it after any rewriting."""
+    """Return the preferred style of a pull request's text. The caller adds the closing line, after any rewriting."""
     if not (found := _applied(store, goal, agent, subject, "issue_fix.pr_description")):
         return None
     order = dict.fromkeys((*(found.sections or ()), *get_args(Part)))
@@ -227,7 +227,7 @@ def observe(
 ) -> int:
     """Learn from our PR text as published and as merged, and from trusted `(login, text)` comments, oldest first.
 
-    Only choices are kept, never words or names. Returns how many surfaces learned something new.
+    Only choices are kept, never words or names. Return how many surfaces learned something new.
     """
     config = config_for(store, goal, agent)
     if not (config and config.automation.automatic_ingest):
@@ -245,7 +245,7 @@ def observe(
 
 
 def _settle(stated: Sequence[Preference], heard: list[Signal]) -> tuple[Preference, bool]:
-    """Field by field, the weightiest voices decide. Where they conflict, the field stays open."""
+    """Decide each field by its strongest signals, and say if any conflict. A field with a conflict stays unset."""
     settled: dict[str, Any] = {}
     conflict = False
     for field in Preference.__struct_fields__:
@@ -256,7 +256,9 @@ def _settle(stated: Sequence[Preference], heard: list[Signal]) -> tuple[Preferen
 
         written = [value for one in stated if (value := getattr(one, field)) is not None]
         accepted = said("accepted")[-_RECENT:]
-        voices = written or said("asked") or said("corrected")[-_RECENT:] or accepted * (len(accepted) == _RECENT)
+        if len(accepted) < _RECENT:
+            accepted = []
+        voices = written or said("asked") or said("corrected")[-_RECENT:] or accepted
         conflict |= len(set(voices)) > 1
         settled[field] = voices[0] if len(set(voices)) == 1 else None
     return Preference(**settled), conflict

@@ -15,7 +15,7 @@ def choose(scope: Scope) -> Provider:
 
 
 def server(scope: Scope) -> "OpenViking | None":
-    """The provider, if it is one that has to be sent what it should know."""
+    """Return the provider if it is a server, which has to be sent what it should know; else None."""
     if scope.settings.provider != "openviking":
         return None
     from mendloop.memory.openviking import OpenViking

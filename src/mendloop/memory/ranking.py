@@ -1,4 +1,4 @@
-"""Which files a report is about: those that share its words, and those that like commits have changed."""
+"""Ranking the files that a report is about: those that share its words, and those that similar commits changed."""
 
 import math
 import sqlite3
@@ -45,7 +45,7 @@ def _history(db: sqlite3.Connection, commits: dict[int, float]) -> dict[int, flo
 
 
 def _search(db: sqlite3.Connection, table: str, query: str, limit: int) -> dict[int, float]:
-    """BM25 of the best rows, as a share of the very best. The first line is a title, and counts twice."""
+    """Return the best rows' BM25 scores, as shares of the best. The first line is a title, and counts twice."""
     sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT {_POSTINGS // 4})"
     matches = {term: db.execute(sql, (terms.any_of([term]),)).fetchone()[0] for term in terms.of_query(query)}
     title = terms.count(query.strip().partition("\n")[0])

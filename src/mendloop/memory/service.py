@@ -28,13 +28,13 @@ _SPENT = Records("memory_seconds", float)
 
 class Recall(Struct, frozen=True):
     status: str = "completed"
-    """Or `unavailable`, or why nothing was read, such as `repository_identity_mismatch`."""
+    """`completed`, `unavailable`, or why nothing was read, such as `repository_identity_mismatch`."""
     detail: str = ""
     hits: list[Hit] = []
     retrieved: int = 0
     confirmed: int = 0
     stale: int = 0
-    """Retrieved, but not borne out by the checkout."""
+    """How many were retrieved, but not confirmed by the checkout."""
 
 
 def open_memory(
@@ -46,7 +46,7 @@ def open_memory(
     identity: str | None,
     provider_json: str | None = None,
 ) -> "Memory | None":
-    """None when memory is off. Only a wrong `provider_json` raises; wrong settings show in every answer instead."""
+    """Open memory, or return None if it is off. Only a wrong `provider_json` raises; wrong settings show in answers."""
     try:
         chosen = load(settings, provider_json)
         problem = ""
@@ -61,7 +61,7 @@ def open_memory(
 def open_for_clone(
     store: Store, slug: str, goal: str, subject: str, clone: Repo, provider_json: str | None
 ) -> "Memory | None":
-    """For a command that is run in a clone, whose `origin` says which repository it is."""
+    """Open memory for a command that is run in a clone, whose `origin` says which repository it is."""
     identity = clone.attempt("config", "remote.origin.url").stdout.decode(errors="replace").strip() or None
     memory = open_memory(store, Settings.load(store.home, slug), goal, subject, clone, identity, provider_json)
     return memory and Memory(memory.scope, shares_time=False)
@@ -74,7 +74,7 @@ class Memory:
         """All calls for a case share one time-out. A command that a person repeats has a whole one each time."""
 
     def recall(self, moment: Moment, query: str, revision: str) -> Recall:
-        """The hits that hold at `revision`. The first line of the query should be its title. Never raises."""
+        """Return the hits that are true at `revision`. The query's first line should be its title. Never raises."""
         query = secrets.redact(query)[:_LONGEST_QUERY].encode(errors="replace").decode().strip()
         try:
             recall = self._search(query, revision) if query else Recall()
@@ -134,7 +134,7 @@ class Memory:
 
     @contextmanager
     def _time(self) -> Iterator[float]:
-        """The deadline, with what other processes have spent on the case taken off."""
+        """Yield the deadline for a call, less the time that the case has spent on memory, and add this call's."""
         store = self.scope.store
         subject = self.scope.subject
         if not self.shares_time:
@@ -149,12 +149,12 @@ class Memory:
 
 
 def reset_time(store: Store, subject: str) -> None:
-    """A case that starts anew has all of its time for memory again."""
+    """Give a case that starts anew all of its time for memory again."""
     _SPENT.delete(store, subject)
 
 
 def record(store: Store, goal: str, subject: str, moment: str, revision: str, recall: Recall) -> None:
-    """A step that is taken again, and finds the same, counts once."""
+    """Record a recall as an event. A step that is taken again, and finds the same, counts once."""
     ids = [hit.id for hit in recall.hits]
     key = f"memory_recalled:{subject}:{moment}:{revision}:{recall.status}:{recall.stale}:{','.join(ids)}"
     event = MemoryRecalled(moment, recall.status, recall.retrieved, recall.confirmed, recall.stale, ids)
@@ -162,7 +162,7 @@ def record(store: Store, goal: str, subject: str, moment: str, revision: str, re
 
 
 def influenced(store: Store, goal: str, subject: str, hit_id: str, decision: str) -> bool:
-    """Count that a hit changed a decision, if it was confirmed for this subject. Says whether it was."""
+    """Record that a hit changed a decision, if it was confirmed for this subject. Return whether it was."""
     recalls = (event for event in events.about(store, subject) if event.kind == "memory_recalled")
     if decision not in get_args(Decision) or not any(hit_id in event.data["hits"] for event in recalls):
         return False

@@ -62,14 +62,14 @@ class MemorySettings(_Shared, frozen=True):
 
 
 class _ProviderFile(_Shared, frozen=True):
-    """It cannot name the server, so that only the operator's own settings say where the key goes."""
+    """The provider's JSON file. It cannot name the server, so only the operator's settings say where the key goes."""
 
     schema_version: Literal["issue_fix_repository_memory_provider_config_v0"] | None = None
     enabled: bool = True
     writeback_enabled: bool = False
     max_results: Annotated[int, Meta(ge=1, le=6)] = 3
     visibility: Literal["public"] = "public"
-    # Existing files have these. The scopes already say all that they do.
+    # Existing files have these fields. They are ignored, since the scopes say the same.
     namespace: str = ""
     workspace_scope: str = ""
     peer_scope: str = ""
@@ -77,7 +77,7 @@ class _ProviderFile(_Shared, frozen=True):
 
 
 def load(settings: Settings, provider_json: str | None = None) -> MemorySettings:
-    """The provider's file, named by the flag or else by the environment; without one, `[memory]`."""
+    """Load the provider's file, named by the flag or else by the environment; without one, `[memory]`."""
     own = settings.section("memory", MemorySettings)
     argument = provider_json or os.environ.get(CONFIG_VARIABLE)
     if not argument:
@@ -89,6 +89,6 @@ def load(settings: Settings, provider_json: str | None = None) -> MemorySettings
 
 
 def canonical(identity: str) -> str:
-    """One spelling, `host/owner/name`, for an identity or any form of a remote's URL."""
+    """Normalise an identity, or any form of a remote's URL, to `host/owner/name`."""
     rest = re.sub(r"^(\w+://|git:)([^/]*@)?|^[^/:]*@", "", identity.strip().lower())
     return re.sub(r":\d+(?=/[^/]+/)", "", rest, count=1).replace(":", "/").rstrip("/").removesuffix(".git")

@@ -36,7 +36,7 @@ _HOURS = r"(\d\d?:\d\d) ?(?:-|–|~|to|and|到|至) ?(\d\d?:\d\d)\W{0,3}(UTC(?![
 class Preference(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     language: Language | None = None
     sections: tuple[Part, ...] | None = None
-    """Those that come first, in order."""
+    """The sections that come first, in order."""
     omit: tuple[Part, ...] | None = None
     guidance: Annotated[str, Meta(max_length=500)] | None = None
     window: Window | None = None
@@ -75,7 +75,7 @@ def from_merge(subject: str, published: str, merged: str) -> Iterator[Signal]:
 
 
 def from_comment(login: str, text: str) -> Iterator[Signal]:
-    """Only plain requests count. A sentence that negates, quotes or is about something else teaches nothing."""
+    """Yield the plain requests in a comment. A sentence that negates, quotes or is off the subject gives none."""
     own = re.sub(r"(?s:```.*?```)|(?m:^ *>.*)", "", text[:10_000])
     for sentence in re.split(r"[.!?;]\s|[\n。！？；]", own):
         if _has(_REQUEST, sentence) and not _has(_NEGATION, sentence):

@@ -81,7 +81,7 @@ def read_result(
 
 
 def _confirm(store: Store, repo: Repo, commit: str, result: _Result) -> Hit | None:
-    """It holds if the file that the caller checked is the same at our commit as at the caller's."""
+    """Confirm a caller's result. The file that it checked must be the same at our commit as at the caller's."""
     if result.verification_status != "confirmed":
         return None
     if card := CARDS.get(store, result.memory_ref.rpartition("/")[2].removesuffix(".md")):
@@ -96,7 +96,7 @@ def _confirm(store: Store, repo: Repo, commit: str, result: _Result) -> Hit | No
 
 
 def lesson(reusable_knowledge: dict[str, Any]) -> Lesson:
-    """The `reusable_knowledge` of delivery evidence, in either of its forms."""
+    """Convert the `reusable_knowledge` of delivery evidence, in either of its forms, to a lesson."""
     extra = reusable_knowledge.keys() - _Knowledge.__struct_fields__
     full = extra or "learning_card" in str(reusable_knowledge.get("schema_version"))
     try:

@@ -18,7 +18,7 @@ from mendloop.memory.openviking import OpenViking
 
 
 class IndexSync(Struct, kw_only=True):
-    """One attempt. Nothing of an earlier one is ever counted in it."""
+    """The result of one sync. Nothing of an earlier one is ever counted in it."""
 
     status: Literal["preview", "completed", "incomplete", "blocked", "restart_detected_no_resume"]
     reason: str = ""
@@ -44,7 +44,7 @@ class _Ownership(Struct, frozen=True):
 
 
 def sync(scope: Scope, revision: str | None, execute: bool) -> IndexSync:
-    """A preview makes no call of the provider."""
+    """Bring the provider up to a revision. Without `execute` this is a preview, which never calls the provider."""
     server = providers.server(scope)
     rolling = bool(server) and scope.settings.revision_policy != "pinned"
     try:
@@ -78,7 +78,7 @@ def sync(scope: Scope, revision: str | None, execute: bool) -> IndexSync:
 def _send(
     scope: Scope, server: OpenViking, texts: dict[str, str], owner: object, result: IndexSync, deadline: float
 ) -> None:
-    # a rolling file may come back to a text that it had before
+    # Each attempt has its own keys, since a rolling file may come back to a text that it had before.
     store = scope.store
     attempt = uuid.uuid4().hex
     contents = {path: Content(path, text, prose=False, path=path) for path, text in texts.items()}
@@ -105,7 +105,7 @@ def _send(
 
 
 def _default_branch(scope: Scope) -> str:
-    """As the forge has it: the branch that is checked out may hold work that was never published."""
+    """Return the tip of `origin`'s default branch. The checked-out branch may hold work that was never published."""
     if commit := scope.repo.resolve("refs/remotes/origin/HEAD"):
         return commit
     raise UsageError("The clone does not know its default branch; name it, as in `--repository-ref origin/main`.")
@@ -122,7 +122,7 @@ def _resources(scope: Scope, commit: str) -> dict[str, str]:
 
 
 def _owner(scope: Scope) -> tuple[_Ownership, float]:
-    """The receipt, and when its process started, which tells it from a later one with the same id."""
+    """Return the server's receipt and its process's start time, which tells it from a later one with the same id."""
     import psutil
 
     try:

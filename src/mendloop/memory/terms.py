@@ -25,7 +25,7 @@ _ASIDE = re.compile(
 
 
 def role(path: str) -> str:
-    """A guess from its name at what a file is: `source`, `test` or `aside`."""
+    """Guess from its name what a file is: `source`, `test` or `aside`."""
     if _ASIDE.search(path):
         return "aside"
     return "test" if is_test(path) else "source"
@@ -33,7 +33,7 @@ def role(path: str) -> str:
 
 @lru_cache(maxsize=2**16)
 def _split(word: str) -> tuple[str, ...]:
-    """`parseDate` and `parse_date` both give parse, date and parsedate. Chinese and Japanese give pairs."""
+    """Split a word into terms: `parseDate` and `parse_date` give parse, date, parsedate. Han and kana give pairs."""
     parts: list[str] = []
     for part in _PART.findall(word):
         parts += map("".join, pairwise(part)) if "\u3040" <= part[0] <= "\u9fff" else [part.lower()]
@@ -42,7 +42,7 @@ def _split(word: str) -> tuple[str, ...]:
 
 
 def count(text: str) -> Counter[str]:
-    """In the order of their first use."""
+    """Count the terms of a text, in the order of their first use."""
     counts: Counter[str] = Counter()
     for word, times in Counter(_WORD.findall(text)).items():
         for term in _split(word):
@@ -55,10 +55,10 @@ def of_query(query: str) -> list[str]:
 
 
 def document(text: str) -> str:
-    """What is indexed. Each term stands about log2 as often as in the text, which keeps queries quick."""
+    """Return the text to index. Each term stands about log2 as often as in the original, which keeps queries quick."""
     return "".join(f"{term} " * times.bit_length() for term, times in count(text).items())
 
 
 def any_of(terms: list[str]) -> str:
-    """An FTS5 query. Terms hold only letters and digits, so none can be taken for its syntax."""
+    """Build an FTS5 query for any of these terms. They hold only letters and digits, so none is taken for syntax."""
     return " OR ".join(f'"{term}"' for term in terms)

@@ -63,5 +63,5 @@ def _body(destination: Destination, message: Message) -> str:
 
 
 def _quiet(text: str) -> str:
-    """An issue's title must not ring a whole chat."""
+    """Defuse mentions such as `@everyone`, so that an issue's title cannot alert a whole chat."""
     return _PINGS.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)

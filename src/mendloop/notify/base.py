@@ -86,7 +86,7 @@ class Sink(Protocol):
     """The `sink_kind` that it carries."""
 
     def effect(self, destination: Destination, message: Message, key: str) -> Effect:
-        """The write, with this key and the scope `notify`. The outbox adds the content to scan.
+        """Build the effect that sends a message, with this key and the scope `notify`. The outbox adds its content.
 
         Raise `RefusedError` where nothing was sent, and `PersonNeededError` where the sink's set-up is at fault.
         """

@@ -57,7 +57,7 @@ class Route(Struct, frozen=True):
     receipts: frozenset[str] = frozenset()
 
     def receipt(self, key: str) -> str:
-        """Names the delivery of one message here, and gives away nothing of either."""
+        """Return the id of one message's delivery to this sink. It gives away nothing of either."""
         return "sha256:" + digest(f"{key}\n{self.destination.sink_kind}\n{self.destination.sink_instance_key}")
 
 
@@ -89,7 +89,7 @@ def registered(store: Store, goal: str) -> str | None:
 
 
 def remember_urls(store: Store) -> None:
-    """Reading a sinks file is what makes its URLs known to the content scan."""
+    """Read every known sinks file, which makes its URLs known to the content scan."""
     kept = map(str, store.home.path("sinks").glob("*.json"))
     for pointer in {*_POINTERS.all(store).values(), *kept}:
         with contextlib.suppress(UsageError):

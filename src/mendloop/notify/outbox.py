@@ -34,9 +34,9 @@ class Queued(Struct, frozen=True, kw_only=True):
     sink_kind: str
     pointer: str | None
     window: Window | None
-    """The caller's own, which replaces the configured one."""
+    """The caller's own window, which replaces the configured one."""
     message: str
-    """Its digest among the blobs."""
+    """The digest of the message among the blobs."""
     expires_at: float
     retry_at: float = 0.0
     failures: int = 0
@@ -175,7 +175,7 @@ def _send(store: Store, sink: Sink, item: Queued, route: Route) -> Delivery:
     claimed = replace(item, retry_at=time.time() + CLAIM_SECONDS)
 
     def claim() -> None:
-        """The door asks twice where it first looks for the message."""
+        """Claim the message. The door calls this twice where it first looks for the message, so a repeat passes."""
         if QUEUE.get(store, item.receipt) not in (item, claimed):
             raise StaleError("Another process has sent or withdrawn this message.")
         QUEUE.put(store, item.receipt, claimed, item.goal)

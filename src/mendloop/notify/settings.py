@@ -39,7 +39,7 @@ class NotifySettings(Section, frozen=True):
 
 
 def guard_url(url: str) -> None:
-    """An Apprise URL is a credential, and so are the password and the tokens in it."""
+    """Check an Apprise URL, and tell the scan of it. It is a credential, as are the password and the tokens in it."""
     if not re.match(r"\s*\w+://\S", url):
         raise ValueError("an Apprise URL starts with its service, as in slack://TOKEN")
     secrets.remember(url)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 
 class Window(Struct, frozen=True):
-    """From `start` up to but not including `end`, on the wall clock. It may cross midnight."""
+    """The hours from `start` up to but not including `end`, on the wall clock. They may cross midnight."""
 
     start: str
     end: str
@@ -20,7 +20,7 @@ class Window(Struct, frozen=True):
         self._zone()
 
     def opens_at(self, now: float) -> float:
-        """`now` if the window is open, else the moment when it next is."""
+        """Return `now` if the window is open, else the moment when it next is."""
         zone = self._zone()
         start = _minute(self.start)
         length = (_minute(self.end) - start) % 1440 or 1440

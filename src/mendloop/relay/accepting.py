@@ -1,4 +1,4 @@
-"""To accept: exactly the reported commit is proven here and then reviewed. It goes to staging, or back."""
+"""The `to_accept` round: exactly the reported commit is proven here and reviewed. It goes to staging, or back."""
 
 import re
 
@@ -40,7 +40,7 @@ def start(relay: RelayStep) -> None:
 
 
 def _report(relay: RelayStep) -> Marker:
-    """The one that answers the latest order. Only the owner can have a rejected commit looked at again."""
+    """Return the report that answers the latest order. Only the owner can have a rejected commit looked at again."""
     report = claims.latest(relay, "report", "report")
     last = relay.on_forge.since_plan("report", "fail", "escalate")[-1]
     if last.outcome == "fail":
@@ -52,7 +52,7 @@ def _report(relay: RelayStep) -> Marker:
 
 
 def _pass_again(relay: RelayStep, sha: str) -> None:
-    """A runner landed it and died before saying so, or the owner has set the label once more."""
+    """Pass a commit that is on staging already: a runner landed it and died, or the owner set the label again."""
     mirror = relay.step.mirror
     staging = relay.case.base
     landing = mirror.text("rev-list", "-1", "-F", f"--grep={ACCEPTED}{sha}", staging, f"^{sha}", "--")
@@ -97,7 +97,7 @@ def after_turn(relay: RelayStep, outcome: Outcome[ReviewResult]) -> None:
 
 
 def prove(relay: RelayStep) -> None:
-    """The executor has had its second chances, so a doubt goes to the owner and a failure becomes a fix order."""
+    """Prove the reported commit. The executor had its retries, so ask the owner on a doubt and reject a failure."""
     step = relay.step
     step.task.doubts = proving.verify_head(step).breaches
     proof = proving.current_proof(step)

@@ -1,4 +1,4 @@
-"""A relay case at a gate: the question goes on the issue, and the owner's label brings the answer back."""
+"""A relay case at a gate: the question is posted on the issue, and the owner answers by setting a label."""
 
 import re
 
@@ -28,7 +28,7 @@ def attend(relay: RelayStep) -> None:
     elif not asked:
         _drop(relay)  # The issue moved on before anyone was asked.
     elif on_forge.state == "decide" and settled:
-        if gate.answer:  # The other side must hear it too.
+        if gate.answer:  # The other side must see it too.
             words = inert(step.get(gate.answer, str))
             step.send(step.forge.comment(relay.case.number, f"relay answer {gate.id}", words, marked=False))
         relay.move(held.back)
@@ -96,7 +96,7 @@ def _drop(relay: RelayStep) -> None:
 
 
 def _go_on(relay: RelayStep, gate: Gate) -> None:
-    """Work in progress is kept if the issue came back to where it was, and nothing was handed over meanwhile."""
+    """Go on after a gate. Work in progress is kept if the issue is back where it was, with no hand-over meanwhile."""
     step = relay.step
     on_forge = relay.on_forge
     held = relay.round

@@ -1,4 +1,4 @@
-"""Deploying: no agent, only a look at which commit the health page names."""
+"""The `deploying` round: no agent, only a check of which commit the health page names."""
 
 import re
 import time
@@ -67,7 +67,7 @@ def _go_on(relay: RelayStep, deployed: str, news: str) -> None:
 
 
 def _read(url: str, field: str | None) -> tuple[list[str], str | None]:
-    """What looks like a commit on the page, or else what is wrong with it. No credential of ours is sent."""
+    """Return the commit ids on the health page, or else what is wrong with it. No credential of ours is sent."""
     import httpx
 
     from mendloop.kernel.http import TooLongError, read_body

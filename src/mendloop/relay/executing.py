@@ -1,4 +1,4 @@
-"""To do: the agent implements the brief on a work branch, which is proven here, pushed and reported."""
+"""The `to_do` round: the agent implements the brief on a work branch, which is proven here, pushed and reported."""
 
 import msgspec
 
@@ -52,7 +52,7 @@ def _build_on(relay: RelayStep, earlier: str, *, keep_history: bool) -> None:
 
 
 def after_turn(relay: RelayStep, outcome: Outcome[FixResult]) -> None:
-    """Whether an issue is left unfixed is for the owner to say, so the other routes become a question."""
+    """Handle a fix turn. Only the owner may leave an issue unfixed, so any other route becomes a question."""
     result = outcome.result
     if result and result.route != "fix_pr":
         why = result.question or result.comment or result.reason or result.summary
@@ -79,7 +79,7 @@ def report(relay: RelayStep) -> None:
 
 
 def _is_cleared(relay: RelayStep) -> bool:
-    """Other doubts are the planner's to weigh. This one cannot wait, since a pushed branch runs in CI."""
+    """Ask before pushing a protected file, since a pushed branch runs in CI. Other doubts are left to the planner."""
     step = relay.step
     limits = step.project.bounds
     found = bounds.protected(step.mirror.changes(relay.case.base, step.head), limits)

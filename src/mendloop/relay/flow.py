@@ -16,7 +16,7 @@ class State(Struct, frozen=True):
     scopes: tuple[str, ...] = ()
     """The grants that a round needs."""
     ends: dict[str, Label] = {}
-    """From any state, `escalate` also leads to `decide`."""
+    """The next label for each outcome. From any state, `escalate` also leads to `decide`."""
 
 
 SPEAKING = ("comment", "label")

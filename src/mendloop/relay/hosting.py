@@ -16,7 +16,7 @@ _NEEDED = {"plan": ("brief", "question"), "review": ("verdict",)}
 
 
 def report(store: Store, case: Case, turn: int, parts: dict[str, str], progress: Progress) -> tuple[Side, Case]:
-    """Doing so again changes nothing, since that turn is no longer out."""
+    """Hand in a host's turn, and advance the case. Doing so again changes nothing, since that turn has ended."""
     held = ROUNDS.get(store, case.id.lower())
     if case.driver != tick.DRIVER or not (held and case.repo) or turn > case.turns:
         raise UsageError(f"{case.id} has no turn {turn} in a relay; `mendloop relay next` says what is due.")

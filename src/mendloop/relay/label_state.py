@@ -32,14 +32,14 @@ class LabelState(Struct, kw_only=True):
     shown: set[Label]
     """Our labels on the issue, whoever set them."""
     set_at: dict[Label, float]
-    """Those that count, oldest first."""
+    """When each label that counts was set, oldest first."""
     state: Label | None = None
     round: str = ""
     """Names this one setting of the state's label. Every machine arrives at the same name."""
     goes_to: Label | None = None
     """Set if the round's hand-over is posted, and only the labels have yet to follow."""
     spent: set[Label] = set()
-    """What a hand-over that was cut short has left behind."""
+    """The labels that a hand-over left behind when it was cut short."""
     trouble: Trouble | None = None
     patience: float | None = None
     """Seconds until it is worth looking again unprompted: a label's event can show later than the label."""
@@ -49,7 +49,7 @@ class LabelState(Struct, kw_only=True):
         return [note.marker for note in self.notes if note.marker]
 
     def since_plan(self, *outcomes: str) -> list[Marker]:
-        """Markers of these outcomes, from the latest plan on."""
+        """Return the markers with these outcomes, from the latest plan on."""
         start = max((index for index, marker in enumerate(self.markers) if marker.kind == "plan"), default=0)
         return [marker for marker in self.markers[start:] if marker.outcome in outcomes]
 
@@ -59,11 +59,11 @@ class LabelState(Struct, kw_only=True):
 
     @property
     def progress(self) -> int:
-        """Counts hand-overs."""
+        """The number of hand-overs so far."""
         return sum(marker.kind not in ("error", "escalate") for marker in self.markers)
 
     def ending(self, round_: str) -> Marker | None:
-        """The marker with which a round ended."""
+        """Return the marker with which a round ended, if it has."""
         for note in reversed(self.notes):
             if note.marker and marks.is_marked(note.comment.body, purpose(round_, note.marker.kind)):
                 return note.marker

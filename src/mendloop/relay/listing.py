@@ -14,9 +14,9 @@ _ONE_PAGE = 40  # with room for a few more before Gitea's page of 50 is full
 class _Cursor(Struct):
     known: list[int] = []
     newest: float = 0
-    """The latest change, by the forge's clock."""
+    """The time of the latest change, by the forge's clock."""
     first_seen: float = 0
-    """When we first saw it, by ours."""
+    """When we first saw that change, by our clock."""
     since: float = 0
 
 
@@ -24,7 +24,7 @@ _CURSORS = Records("relay_cursor", _Cursor)
 
 
 class Listing:
-    """While they fit one page, all are read. Past that, only those that changed and one of the others, in turn."""
+    """The pilot issues for one tick: all while they fit one page; past that, the changed ones and one other in turn."""
 
     def __init__(self, side: Side) -> None:
         pilot = side.names["pilot"]
@@ -48,5 +48,5 @@ class Listing:
         cursor.since = cursor.newest + (began > cursor.first_seen + 1)
 
     def done(self) -> None:
-        """Call it once every change has been attended to."""
+        """Save the cursor. Call it once every change has been handled."""
         _CURSORS.put(self._store, self._key, self._cursor)

@@ -31,7 +31,7 @@ def line(side: str, marker: Marker) -> str:
 
 
 def parse(body: str, settings: RelaySettings) -> Marker | None:
-    """The marker that a comment begins with, if the side that it names may give one of its kind."""
+    """Return the marker that a comment begins with, if the side that it names may give one of its kind."""
     found = _LINE.match(body.lstrip())
     if found is None:
         return None
@@ -43,5 +43,5 @@ def parse(body: str, settings: RelaySettings) -> Marker | None:
 
 
 def is_commit(text: str) -> bool:
-    """A whole commit id, as opposed to a name that could come to mean another."""
+    """Whether this is a whole commit id, as opposed to a name that could come to mean another commit."""
     return re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text) is not None

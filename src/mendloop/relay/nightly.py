@@ -66,7 +66,7 @@ def last_due(clock: str, now: datetime) -> datetime:
 
 
 def write_up(day: str, issues: dict[int, list[Note]]) -> str:
-    """Empty if nothing was handed over."""
+    """Write a day's review as Markdown, or return "" if nothing was handed over."""
     rows: list[str] = []
     lists: dict[str, list[str]] = {heading: [] for heading in (*_LISTS.values(), "Lessons")}
     for number, notes in issues.items():

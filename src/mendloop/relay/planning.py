@@ -1,4 +1,4 @@
-"""To plan: the agent diagnoses the issue, and its brief goes to staging."""
+"""The `to_plan` round: the agent diagnoses the issue, and its brief goes to staging."""
 
 import os
 
@@ -41,13 +41,13 @@ def after_turn(relay: RelayStep, outcome: Outcome[PlanResult]) -> None:
 
 
 def publishable(relay: RelayStep, words: str) -> str:
-    """An agent's words, with paths made relative to its work tree."""
+    """Make an agent's text fit to publish, with paths made relative to its work tree."""
     tree = str(relay.step.tree)
     return inert(visible(words.replace(f"{tree}{os.sep}", "").replace(tree, ".")).strip())
 
 
 def document_path(relay: RelayStep, folder: str, kind: str) -> str:
-    """Numbered by the hand-overs so far, so every runner picks the same name and none is used twice."""
+    """Return a new document's path. It is numbered by hand-overs, so all runners agree and none is used twice."""
     return f"{folder.rstrip('/')}/{kind}-issue-{relay.case.number}-{relay.round.progress + 1}.md"
 
 

@@ -17,7 +17,7 @@ class Policy(Struct, frozen=True):
     branch_prefix: str
 
     def bars(self, ref: str) -> str | None:
-        """Why this ref may not be pushed to, if so."""
+        """Say why this ref may not be pushed to, or return None if it may."""
         branch = ref.removeprefix("refs/heads/")
         if branch == ref:
             return f"The relay pushes only branches, and {ref} is none."
@@ -30,7 +30,7 @@ class Policy(Struct, frozen=True):
         return None
 
     def refusal(self, repo: Repo, ref: str, old: str | None, new: str | None) -> str | None:
-        """Why the ref may not move from `old` to `new`, where None stands for its absence."""
+        """Say why the ref may not move from `old` to `new`, if it may not. None stands for an absent ref."""
         if new is None:
             return "The relay never deletes a branch."
         if barred := self.bars(ref):
@@ -43,7 +43,7 @@ class Policy(Struct, frozen=True):
 
 
 def _touched(repo: Repo, old: str, new: str) -> list[str]:
-    """By any commit, since one that a later commit undoes is published all the same."""
+    """List the paths that any commit touches, since one that a later commit undoes is published all the same."""
     return repo.fields("log", "-z", "-m", "--format=", "--name-only", "--no-renames", f"{old}..{new}", "--")
 
 

@@ -112,7 +112,7 @@ def task_command(service_folder: Path, python: Path) -> list[str]:
 
 
 def start(service_folder: Path) -> None:
-    """Return once it has checked its set-up and is ticking."""
+    """Start the side in the background, and return once it has checked its set-up and is ticking."""
     if _process(service_folder):
         return
     command = [sys.executable, str(service_folder / "launch.py")]
@@ -143,7 +143,7 @@ def start(service_folder: Path) -> None:
 
 
 def stop(service_folder: Path) -> None:
-    """The round in hand resumes at the next start."""
+    """Stop the side's process. The round in hand resumes at the next start."""
     if process := _process(service_folder):
         process.terminate()
         deadline = time.monotonic() + _PATIENCE

@@ -1,4 +1,4 @@
-"""One side of the relay on one repository: its settings, and whom it listens to."""
+"""One side of the relay on one repository: its settings, and whom it trusts."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -42,7 +42,7 @@ def remember(store: Store, repo: RepoRef, **flags: str | None) -> None:
 
 
 class Side:
-    """It lasts one tick, so that a change of settings or of someone's access holds from the next."""
+    """The planner or the executor. It lasts one tick, so a change of settings or access applies from the next."""
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class Side:
         allow: Sequence[str] = (),
         host: bool = False,
     ) -> None:
-        """`host` leaves every turn to the agent that called us."""
+        """Load the side's settings. `host` leaves every turn to the agent that called us."""
         self.store = store
         self.repo = repo
         self.role = role
@@ -72,7 +72,7 @@ class Side:
 
     @cached_property
     def prefix(self) -> str:
-        """What the names of its cases begin with."""
+        """The text that the names of its cases begin with."""
         return repositories.name(self.store, self.forge)
 
     @cached_property
@@ -86,7 +86,7 @@ class Side:
         return any(name.casefold() in ours for name in issue.labels)
 
     def locate(self, number: int, reporting: Trust | None = None) -> label_state.LabelState:
-        """`reporting` is told of each comment that does not count."""
+        """Read from the forge where an issue stands. `reporting` is told of each comment that does not count."""
         forge = self.forge
         issue = forge.issue(number)
         events = forge.label_events(number)
@@ -104,7 +104,7 @@ class Side:
         return found
 
     def _first_to_lock(self, events: Sequence[LabelEvent]) -> str | None:
-        """Unless it is named, the other side is whoever first took its lock on this issue, with write access."""
+        """Return the writer who first took the other side's lock on this issue: the peer, unless one is named."""
         theirs = {self.names[s.lock].casefold() for s in FLOW.values() if s.lock and s.worker != self.role}
         taken = (event for event in events if event.added and event.label.casefold() in theirs)
         return next((event.actor for event in taken if self._labellers.person(event.actor, event.bot)), None)
@@ -127,7 +127,7 @@ class Side:
         return [name for name in self.names.values() if name.casefold() not in there]
 
     def create_labels(self, occasion: str) -> list[str]:
-        """`occasion` tells this call from earlier ones, since a label can have been deleted meanwhile."""
+        """Create and return the missing labels. `occasion` makes the keys new, since a label can have been deleted."""
         missing = self.missing_labels()
         if missing:
             grants.require(self.store, self.goal, self.goal, ["label"])
@@ -147,13 +147,13 @@ class Side:
 
 
 class _OnlyListed(Trust):
-    """Write access is not enough to be heard here."""
+    """Trusts only the listed logins. In a relay, write access is not enough."""
 
     def person(self, login: str, bot: bool = False) -> bool:
         return login.lower() in self._listed
 
     def is_unaltered(self, comment: Comment) -> bool:
-        """Any writer can edit a comment."""
+        """Whether nobody but its author has edited a comment. Any writer can edit one, and not all are trusted."""
         return comment.authentic
 
     def _why_unheard(self, comment: Comment) -> str:

@@ -33,13 +33,13 @@ class Handover(Struct, kw_only=True):
     path: str = ""
     document: Blob | None = None
     commit: str | None = None
-    """What we mean to push to staging."""
+    """The commit that we mean to push to staging."""
     builds: int = 0
     posted: bool = False
 
 
 class Round(Struct, kw_only=True):
-    """Our work in progress. Losing it costs at most that work: the place and every counter are on the forge."""
+    """Our work in progress. Losing it costs at most that work: the issue's state and every counter are on the forge."""
 
     role: Role
     id: str = ""
@@ -62,11 +62,11 @@ class Round(Struct, kw_only=True):
     back: Label = "to_plan"
     """The label that an approval of the open gate restores."""
     asked: str | None = None
-    """The gate that the issue has been told of."""
+    """The gate whose question has been posted on the issue."""
     deployed: list[str] = []
     labels: list[str] = []
     updated_at: float = 0
-    """With `labels`: the issue as we last saw it."""
+    """With `labels`, this records the issue as we last saw it."""
 
 
 ROUNDS = Records("relay_round", Round)
@@ -91,7 +91,7 @@ class RelayStep:
 
     @cached_property
     def trust(self) -> Trust:
-        """The side's, saying on the case whatever it withholds."""
+        """The side's `Trust`, which adds a notice to the case for whatever it withholds."""
         return self.side.trust_for(self.step.notice)
 
     @property
@@ -107,7 +107,7 @@ class RelayStep:
         return f"`{self.side.names[label]}`"
 
     def enter(self, state: Label) -> None:
-        """Make the place's round ours, keeping any work in progress."""
+        """Take the issue's current round as ours, keeping any work in progress."""
         held = self.round
         found = self.on_forge
         held.role = self.side.role
@@ -154,7 +154,7 @@ class RelayStep:
         return self.step.forge.comment(self.case.number, label_state.purpose(self.round.id, what), body)
 
     def relabel(self, purpose: str, add: Collection[Label] = (), remove: Collection[Label] = ()) -> None:
-        """Only labels that this step has seen are removed, so one that a quicker side has set since is safe."""
+        """Add and remove labels. Only those that this step has seen are removed, so one set since then is safe."""
         names = self.side.names
         shown = self.on_forge.shown
         added = [names[label] for label in add]
@@ -177,7 +177,7 @@ class RelayStep:
         return f"{self._round_line}\nRelay-Runner: {self.round.runner}"
 
     def push(self, commit: str, branch: str, tip: str | None, public: Sequence[str]) -> bool:
-        """Move a branch on from `tip`. False if someone else moved it first."""
+        """Push a commit on top of a branch's `tip`. Return False if someone else moved the branch first."""
         step = self.step
         handover = self.handover
         if refusal := self.side.policy.refusal(step.mirror, f"refs/heads/{branch}", tip, commit):

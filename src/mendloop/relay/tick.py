@@ -36,7 +36,7 @@ def open_cases(side: Side) -> list[Case]:
 
 class Tick:
     def __init__(self, side: Side, progress: Progress, *, eager: bool = True) -> None:
-        """`eager` cuts our own back-offs short."""
+        """Prepare a tick. `eager` cuts our own back-offs short."""
         self._side = side
         self._store = side.store
         self._progress = progress
@@ -48,7 +48,7 @@ class Tick:
         self._whole = True
 
     def run(self) -> "Tick":
-        """For a host, it ends at the first turn."""
+        """Advance each case that has work. For a host, stop at the first turn."""
         side = self._side
         listing = None if pause.reason(self._store) else self._list()
         if listing is None:
@@ -69,7 +69,7 @@ class Tick:
         return self
 
     def _list(self) -> Listing | None:
-        """None while the goal is paused."""
+        """List the pilot issues, or return None while the goal is paused."""
         side = self._side
         store = self._store
         availability.recheck(store, [side.repo.server])
@@ -119,7 +119,7 @@ class Tick:
         return step.commit()
 
     def _is_wanted_again(self, old: Case, issue: Issue) -> bool:
-        """A case that was cancelled stays so until a label is set anew."""
+        """Whether a finished case should be opened again. A cancelled one stays so until a label is set anew."""
         held = ROUNDS.get(self._store, old.id.lower()) or Round(role=self._side.role)
         if old.stage != "cancelled" or old.driver != DRIVER:
             return True
@@ -167,7 +167,7 @@ class Tick:
 
 
 def drive(side: Side, case: Case, progress: Progress) -> Case:
-    """Advance a case until it has to wait. Its gates are attended to here, since a label answers them."""
+    """Advance a case until it has to wait. Its gates are handled here, since a label answers them."""
     roles: tuple[Role, ...] = ("plan", "fix", "review") if side.host else ()
     table = stages.table(side)
     for _ in range(_MOST_GATE_STEPS):

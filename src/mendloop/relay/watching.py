@@ -96,7 +96,7 @@ def _release(relay: RelayStep) -> None:
 
 
 def claim(relay: RelayStep) -> None:
-    """A lock only spares a second runner its turn. Which of two delivers is settled by git."""
+    """Take the round's lock and begin. The lock only spares a second runner its turn; git settles who delivers."""
     step = relay.step
     held = relay.round
     case = relay.case
@@ -121,7 +121,10 @@ def claim(relay: RelayStep) -> None:
         open_case.hold(step, "host")
     if held.resume == "starting":
         case.task = Task(kind="fix", start="", parents=[], trailer=relay.trailer)
-        case.attempt.head = case.attempt.proof = case.attempt.session = case.plan = None
+        case.attempt.head = None
+        case.attempt.proof = None
+        case.attempt.session = None
+        case.plan = None
         case.attempt.bundles = {}
     step.task.trailer = relay.trailer
     step.note(events.RoundBegun(round=held.id, role=held.role))
@@ -130,7 +133,7 @@ def claim(relay: RelayStep) -> None:
 
 
 def _listen(relay: RelayStep) -> None:
-    """Gather the text that may reach the agent. What people wrote once the relay had spoken is guidance."""
+    """Gather the text that may reach the agent. What people wrote after the relay's first marker is guidance."""
     step = relay.step
     case = relay.case
     issue = relay.on_forge.issue
@@ -160,7 +163,7 @@ def _listen(relay: RelayStep) -> None:
 
 
 def hand_over(relay: RelayStep) -> None:
-    """The comment is what ends a round. The labels follow from it, so any runner can finish the move."""
+    """Post the comment that ends the round. The labels follow from it, so any runner can finish the move."""
     step = relay.step
     handover = relay.handover
     comment = relay.comment(handover.marker, step.get(handover.text, str))

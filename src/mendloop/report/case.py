@@ -66,7 +66,7 @@ class CaseView(Struct, kw_only=True):
 
 
 def view(store: Store, case: Case, *, full: bool = False) -> CaseView:
-    """What a person must see to decide is always there. `full` adds the timeline and the diff regardless."""
+    """Build a case's view. It has all that a person needs to decide; `full` always adds the timeline and the diff."""
     gate = gates.get(store, case.gate) if case.gate else None
     gate = gate if gate and gate.status == "open" else None
     shown = CaseView(
@@ -174,7 +174,7 @@ def _diff(step: StepContext) -> str:
 
 
 def _kept(read: Callable[[], T]) -> T | None:
-    """Drafts and commits expire after a case has ended."""
+    """Call `read`, or return None if it fails: drafts and commits expire after a case has ended."""
     try:
         return read()
     except MendloopError:

@@ -26,7 +26,7 @@ class Lane(Struct, frozen=True):
 
 
 def stages(store: Store) -> list[StageCount]:
-    """Every stage that has cases, in the order of the lanes."""
+    """List every stage that has cases, in the order of the lanes."""
     found = [StageCount(name, STAGES[name].lane, count) for name, count in queries.count_by_stage(store).items()]
     return sorted(found, key=lambda stage: list(LANES).index(stage.lane))
 
@@ -45,7 +45,7 @@ def cards(
     repo: str = "",
     after: tuple[float, str] | None = None,
 ) -> list[Summary]:
-    """The latest to change first."""
+    """List the cases in these stages, the latest to change first."""
     found = []
     for stage in among:  # One stage at a time, the index gives the order, however many cases there are.
         found += queries.latest_in_stage(store, stage.name, limit, search=search, repo=repo, after=after)
@@ -57,13 +57,13 @@ def repos(store: Store) -> list[str]:
 
 
 def goal_names(store: Store) -> list[str]:
-    """The one on which something last happened comes first."""
+    """List the goals' names. The one on which something last happened comes first."""
     latest = store.value("SELECT goal FROM events WHERE goal <> '' ORDER BY id DESC LIMIT 1")
     return sorted((goal.id for goal in goals.listing(store)), key=lambda name: name != latest)[:_MOST_CHOICES]
 
 
 def revision(store: Store) -> int:
-    """It grows whenever something happens."""
+    """Return a number that grows whenever something happens."""
     return int(store.value("SELECT MAX(id) FROM events") or 0)
 
 
@@ -72,19 +72,19 @@ def count_gates(store: Store) -> int:
 
 
 def open_gates(store: Store, limit: int, skip: int = 0) -> list[gates.Gate]:
-    """Oldest first, so that a new question never takes the place of one that is being read."""
+    """List open gates, oldest first, so that a new question never takes the place of one that is being read."""
     sql = "SELECT id FROM gates WHERE status = 'open' ORDER BY opened_at LIMIT ? OFFSET ?"
     return [gates.get(store, gate_id) for (gate_id,) in store.rows(sql, limit, skip)]
 
 
 def todo_page(store: Store, limit: int, skip: int = 0, *, live: bool = True) -> list[todos.Todo]:
-    """Unfinished ones with the most urgent first, or finished ones with the newest first."""
+    """List unfinished todos with the most urgent first, or finished ones with the newest first."""
     order = "live = 1 ORDER BY priority, position" if live else "live <> 1 ORDER BY position DESC"
     return todos.select(store, f"{order} LIMIT ? OFFSET ?", limit, skip)
 
 
 def todos_for_people(store: Store, limit: int) -> list[todos.Todo]:
-    """What a person could do now, apart from answering gates."""
+    """List the todos that a person could do at once, apart from answering gates."""
     where = """live = 1 AND runnable = 0 AND status <> 'waiting' AND data LIKE ? AND data NOT LIKE ?
                ORDER BY priority, position LIMIT ?"""
     return todos.select(store, where, '%"role":"user"%', '%"kind":"gate"%', limit)

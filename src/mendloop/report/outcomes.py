@@ -60,7 +60,7 @@ class Outcome(Struct, kw_only=True, gc=False):
     next_action: str = ""
     context_tags: tuple[str, ...] = ()
     supplied: bool = False
-    """It rests on a caller's word."""
+    """The card rests on a caller's reports, not on mendloop's own checks."""
     created_at: float = 0
     updated_at: float = 0
     pull_opened_at: float | None = None
@@ -68,7 +68,7 @@ class Outcome(Struct, kw_only=True, gc=False):
 
 
 def outcomes(store: Store, goal: str | None = None) -> list[Outcome]:
-    """Every card of one goal or of all, oldest first."""
+    """Return every card of one goal or of all, oldest first."""
     goal = goal and goals.name(goal)
     where, parameters = ("AND goal = ?", (goal,)) if goal else ("", ())
     cards = {
@@ -85,7 +85,7 @@ def outcomes(store: Store, goal: str | None = None) -> list[Outcome]:
 
 
 def outcome(store: Store, key: str) -> Outcome | None:
-    """The card with this key."""
+    """Return the card with this key, if there is one."""
     defects = (found for found in DISCOVERIES.all(store).values() if found.subject == key.lower())
     return _of_stored(store, key) or next(map(_from_discovery, defects), None)
 
@@ -98,7 +98,7 @@ def _of_stored(store: Store, key: str) -> Outcome | None:
 
 
 def of_reports(store: Store, case: Case, said: Reported) -> Outcome:
-    """The card of a caller's case. `said` need not be stored yet."""
+    """Build the card of a caller's case. `said` need not be stored yet."""
     assert case.repo, "a caller's case is on a forge"
     pull = said.pull
     card = Outcome(
@@ -131,7 +131,7 @@ def of_reports(store: Store, case: Case, said: Reported) -> Outcome:
 
 
 def validation_of(store: Store, said: Delivery) -> Validation:
-    """A caller's "passed" counts only for a commit that mendloop has proven."""
+    """Return a delivery's validation. A caller's "passed" counts only for a commit that mendloop has proven."""
     proven = said.checked and PROVEN.get(store, said.checked.commit)
     return "unverified" if said.validation_status == "passed" and not proven else said.validation_status
 

@@ -17,7 +17,7 @@ class CaseLine(Struct, frozen=True):
     detail: str
     paused: bool
     supplied: bool
-    """It rests on a caller's word."""
+    """The case rests on a caller's reports, not on mendloop's own checks."""
 
 
 class Question(Struct, frozen=True):
@@ -38,7 +38,7 @@ class Status(Struct, frozen=True):
 
 
 def status(store: Store, limit: int) -> Status:
-    """At most `limit` gates and moving cases, and half as many finished ones."""
+    """Return the status, with at most `limit` gates and moving cases, and half as many finished ones."""
     questions = [Question(g.id, g.subject, words.clip(g.question, 130)) for g in gates.waiting(store, limit)]
     moving = [line for awaits in _AWAITED for line in _latest(store, awaits, limit)][:limit]
     counts = queries.count_by_stage(store)

@@ -34,13 +34,13 @@ MOST_REFUSALS = 2
 
 class AskOptions(Struct, frozen=True, kw_only=True):
     hints: Hints | None = None
-    """In place of those in the settings."""
+    """Hints to use in place of those in the settings."""
     preview: bool = False
     """Say who would be asked, and write nothing."""
     sinks: str | None = None
     window: Window | None = None
     hold: str | None = None
-    """These three are `outbox.post`'s."""
+    """`sinks`, `window` and `hold` are passed on to `outbox.post`."""
 
 
 def attend(
@@ -57,7 +57,7 @@ def attend(
     summary: str | None = None,
     options: AskOptions | None = None,
 ) -> Ask:
-    """Do whatever is due for a pull request. `repo` holds `base` and its head; `summary` is for the second channel.
+    """Ask for a review of a pull request if that is due. `repo` holds `base` and its head; `summary` is for chat.
 
     A failure of the forge does not raise: the Ask is `blocked`, and says when to try again.
     """
@@ -76,12 +76,12 @@ def attend(
 
 
 def subject_of(repository: str, number: int) -> str:
-    """The subject of a pull request that belongs to no case."""
+    """Return the subject of a pull request that belongs to no case."""
     return f"{repository}#{number}"
 
 
 def withdraw(store: Store, subject: str) -> None:
-    """Drop the unsent messages of a pull request that has ended."""
+    """Drop the unsent messages to a pull request's reviewers."""
     if ask := ASKS.get(store, subject):
         for login in _logins(ask):
             outbox.withdraw(store, _message_key(ask, login))
@@ -164,7 +164,7 @@ class _Visit:
                         self._note(ReviewerReviewed, request)
 
     def tell(self, summary: str | None) -> None:
-        """The second channel is a duty of its own: it does not wait for the forge's request to succeed."""
+        """Queue or withdraw the chat message. It does not wait for the forge's request to succeed."""
         ask = self.ask
         pull = self.pull
         options = self.options
@@ -179,7 +179,11 @@ class _Visit:
             message = outbox.Message(key, title, words, pull.url, "reviewer", ask.reviewer, parts)
             try:
                 ask.deliveries = outbox.post(
-                    *(self.store, self.settings, self.goal, self.subject, message),
+                    self.store,
+                    self.settings,
+                    self.goal,
+                    self.subject,
+                    message,
                     sinks=options.sinks,
                     window=options.window,
                     hold=options.hold,
@@ -205,7 +209,7 @@ class _Visit:
             request.reviewed = request.reviewer.lower() in reviewers
 
     def _observe_talk(self) -> bool:
-        """Take up a request that someone else made, and say whether a person who was asked has spoken since."""
+        """Record a request that someone else made, and return whether a person who was asked has commented since."""
         ask = self.ask
         pull = self.pull
         if len(ask.requests) >= MOST_REQUESTS:
@@ -266,7 +270,7 @@ class _Visit:
         self._record(request, receipt.url)
 
     def _request(self, request: Request) -> Receipt | None:
-        """None if we plainly lack the right to request a review."""
+        """Request a review on the forge. Return None if we plainly lack the right to."""
         if request.how == "comment":
             return None
         try:

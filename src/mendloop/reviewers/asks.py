@@ -26,15 +26,15 @@ class Ask(Struct, kw_only=True):
     state: State = "not_ready"
     detail: str = ""
     requests: list[Request] = []
-    """The first, and at most one more."""
+    """The first request, and at most one more."""
     covered: list[str] = []
-    """Those whom others have asked."""
+    """The logins that others have asked for a review."""
     reviewed_by: list[str] = []
-    """Everyone who has, asked or not."""
+    """Everyone who has reviewed, asked or not."""
     due_at: float | None = None
     """When there may be more to do even if nothing happens on the pull request."""
     pending: Request | None = None
-    """Chosen but not yet read back, so that a retry goes to the same person."""
+    """A request that is chosen but not yet read back, kept so that a retry goes to the same person."""
     comment: str | None = None
     """What the comment says of the change, fixed so that a retry finds it by its text."""
     failures: int = 0
@@ -43,7 +43,7 @@ class Ask(Struct, kw_only=True):
     fruitless: str | None = None
     """The digest of the last search that found nobody."""
     deliveries: list[Delivery] = []
-    """The second channel's, in this call only."""
+    """What became of the chat messages, in this call only."""
 
     @property
     def latest(self) -> Request | None:

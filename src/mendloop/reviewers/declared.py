@@ -15,7 +15,7 @@ from mendloop.reviewers.maps import Map
 Kind = Literal["codeowners", "maintainer_primary", "maintainer_fallback"]
 
 _OWN_FILE_WEIGHT = 0.8  # as a verified, current map
-_OUTDONE = 0.5  # another map has a more specific route for the path
+_OUTDONE = 0.5  # the factor if another map has a more specific route for the path
 
 
 class Claim(Struct, frozen=True):
@@ -77,7 +77,7 @@ def _with_folders(paths: Sequence[str] | set[str]) -> set[str]:
 
 
 def _contacts(maps: Sequence[Map], paths: Sequence[str]) -> Iterator[Claim]:
-    """The primary contacts of each map's most specific route; everyone else on a matching route is a fallback."""
+    """Yield claims: primary for the contacts of each map's most specific route, fallback for all others that match."""
     routes = [(source, route, route.matcher()) for source in maps for route in source.routes]
     for path in paths:
         matching = [(source, route) for source, route, matches in routes if matches(path)]

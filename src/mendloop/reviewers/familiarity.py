@@ -25,7 +25,7 @@ class Signal(Struct, frozen=True):
     days: float = 500
     """A commit this old counts half."""
     later: float = inf
-    """So does one that this many like commits have followed, which suits busy and quiet projects alike."""
+    """A commit also counts half once this many like commits follow it, which suits busy and quiet projects alike."""
 
 
 # Fitted once for all projects; docs/reviewers.md says on what.
@@ -53,7 +53,7 @@ class Familiarity(Struct):
     paths: set[str] = set()
     """The changed files that they wrote or reviewed."""
     commits: list[str] = []
-    """Those behind `paths`, newest first."""
+    """Their commits that touch `paths`, newest first."""
     folders: set[str] = set()
 
 
@@ -100,7 +100,7 @@ def assess(
 def _compare(
     commits: Sequence[Commit], paths: set[str]
 ) -> Iterator[tuple[Commit, set[str], frozenset[str], dict[Context, float]]]:
-    """Each commit with the changed files and folders that it touched, under the names that they have now."""
+    """Yield each commit with the changed files and folders that it touched, by present name, and how alike it is."""
     lineage = cache(_lineage)
     folder = cache(folder_of)
     folders = set(map(folder, paths))
@@ -126,7 +126,7 @@ def _lineage(folder: str) -> tuple[str, ...]:
 
 
 def _cosine(ours: Set[str], theirs: Set[str]) -> float:
-    """Overlap, discounted by size, so that a sweeping commit says little about any one file."""
+    """Return the overlap of two sets, discounted by size, so that a sweeping commit says little about any one file."""
     shared = len(ours & theirs)
     return shared and shared / sqrt(len(ours) * len(theirs))
 
@@ -145,7 +145,7 @@ def _shares(work: Work, signal: Signal) -> dict[Person, float]:
 
 
 def _weigh_presence(known: dict[Person, Familiarity], wrote: Work, reviewed: Work) -> None:
-    """Favour those who were here lately, and who tend to review rather than only to write."""
+    """Raise the scores of those who were active lately, and who tend to review rather than only to write."""
     writing = _ages(wrote)
     reviewing = _ages(reviewed)
     for person, facts in known.items():

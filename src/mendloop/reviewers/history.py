@@ -32,12 +32,12 @@ _LOG = (
 
 
 class Commit(Struct, array_like=True, gc=False):
-    """People are as git has them, `Name <address>`, until `People` resolves them."""
+    """One commit of the history. People are as git has them, `Name <address>`, until `People` resolves them."""
 
     id: str
     time: int
     authors: tuple[str, ...]
-    """Nobody, for a merge."""
+    """Its author and co-authors. The author of a merge is left out."""
     reviewers: tuple[str, ...]
     paths: tuple[str, ...]
     renames: tuple[tuple[str, str], ...] = ()
@@ -56,7 +56,7 @@ class _Cache(Struct):
 
 
 def read(repo: Repo, home: Home, base: str, paths: Sequence[str]) -> History:
-    """`repo` is the git directory itself; `paths` are the changed files that `base` has."""
+    """Read the history up to `base`. `repo` is the git directory; `paths` are the changed files that `base` has."""
     file = home.path("cache", f"reviewers-1 {repo.path}")
     cache = _load(file)
     shallow = repo.path / "shallow"

@@ -29,7 +29,7 @@ _ASIDE = re.compile(
 
 
 def invited(text: str) -> list[str]:
-    """Those whom a comment asks for a review in so many words. Quotations and code ask nobody."""
+    """Return the handles that a comment asks for a review in so many words. Quotations and code ask nobody."""
     text = _QUOTED.sub("", text.replace("\r", "")[:_LONGEST_TEXT])
     # A line or a greeting that holds only names addresses the sentence after it, and a trailing name the one before.
     text = re.sub(r"(?im)^((?:hi|hey|hello)?[ ,]*(?:@[\w/-]+[ ,]*)+)[!:]?\s+", r"\1 ", text)

@@ -16,13 +16,13 @@ _FORMER = re.compile(r"emerit|former|alumni|retired|inactive|past maintainer|pre
 
 
 def scope_of(file: str) -> str:
-    """The folder that a maintainer file speaks for."""
+    """Return the folder that a maintainer file applies to."""
     folder = posixpath.dirname(file)
     return "" if folder in (".github", ".gitea") or (folder == "docs" and not file.endswith("OWNERS")) else folder
 
 
 def parse(file: str, text: str, tree: Collection[str]) -> tuple[list[MapRoute], set[str]]:
-    """The file's routes, and those who it says have left."""
+    """Return the file's routes, and the people who it says have left."""
     scope = scope_of(file)
     if any(map(_is_section, text.split("\n\n"))):
         return list(_sections(text, scope)), set()
@@ -55,7 +55,7 @@ def _is_section(paragraph: str) -> bool:
 
 
 def _sections(text: str, scope: str) -> Iterator[MapRoute]:
-    """The Linux kernel's form: paragraphs of `M:` maintainers, `R:` reviewers and `F:` files."""
+    """Parse the Linux kernel's form: paragraphs of `M:` maintainers, `R:` reviewers and `F:` files."""
     for paragraph in re.split(r"\n\s*\n", text):
         fields = re.findall(r"^([MRF]):\s++(.*\S)", paragraph, re.MULTILINE)
         people = tuple(person for tag, value in fields if tag != "F" for person in _people(value[:1000]))
@@ -78,20 +78,20 @@ def _under_headings(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _people(line: str) -> list[str]:
-    """A line's handles or, if it has none, its names with addresses."""
+    """Return a line's handles or, if it has none, its names with addresses."""
     if handles := [f"@{mention or link}" for mention, link in _HANDLES.findall(line)]:
         return list(dict.fromkeys(handles))
     return [bare or f"{name.strip()} <{address}>" for name, address, bare in _SIGNATURE.findall(line)]
 
 
 def _yaml_logins(heading: str, line: str) -> list[str]:
-    """The lists of a Kubernetes OWNERS file."""
+    """Return the login on a line of a Kubernetes OWNERS file's lists."""
     item = re.fullmatch(rf"-\s+['\"]?({LOGIN})['\"]?\s*(#.*)?", line)
     return [f"@{item[1]}"] if item and re.fullmatch(r"(emeritus_)?(approvers|reviewers):", heading) else []
 
 
 def _path(word: str, line: str, scope: str, tree: Collection[str]) -> str | None:
-    """A word names a path if it is set as code or has a slash, and the repository has such a path."""
+    """Return the path that a word names, if the word is set as code or has a slash, and the repository has it."""
     path = posixpath.join(scope, word.removeprefix("./").strip("/"))
     stem = path.partition("*")[0].rstrip("/")
     return path if ("/" in word or f"`{word}`" in line) and stem in tree else None

@@ -83,7 +83,7 @@ class Map(Struct, frozen=True):
     reference: str
     weight: float
     routes: list[MapRoute]
-    """Their people are signatures."""
+    """The routes. Their people are signatures, as `People` takes them."""
 
 
 def _signed(handles: tuple[str, ...]) -> tuple[str, ...]:

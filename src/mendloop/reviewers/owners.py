@@ -32,7 +32,7 @@ class Owners(Struct, frozen=True):
     """The lines that the forge would not understand."""
 
     def of(self, path: str) -> list[Rule]:
-        """On Gitea every matching rule counts, and on GitHub only the last."""
+        """Return the rules that apply to a path: on Gitea every matching one, and on GitHub only the last."""
         if self.dialect == "gitea":
             return [rule for rule in self.rules if rule.matches(path)]
         return next(([rule] for rule in reversed(self.rules) if rule.matches(path)), [])
@@ -49,12 +49,12 @@ def parse(text: str, dialect: Dialect) -> Owners:
 
 
 def glob(pattern: str) -> Callable[[str], object]:
-    """A pattern in GitHub's manner, which is nearly that of `.gitignore`."""
+    """Compile a pattern in GitHub's manner, which is nearly that of `.gitignore`."""
     return _searcher(path_to_regex(pattern).pattern.replace(r"\Z", r"\z"))
 
 
 def _searcher(expression: str) -> Callable[[str], bool]:
-    """RE2 takes linear time for any expression, and its syntax is Go's."""
+    """Compile an expression with RE2, which takes linear time for any expression and has Go's syntax."""
     options = re2.Options()
     options.log_errors = False
     try:
@@ -80,7 +80,7 @@ def _github_rule(line: int, pattern: str, owners: Sequence[str]) -> Rule:
 
 
 def _gitea_rule(line: int, pattern: str, owners: Sequence[str]) -> Rule:
-    """A Go regular expression between `^` and `$`, after one level of backslashes has been taken off."""
+    """Parse a Gitea rule: a Go regular expression between `^` and `$`, less one level of backslashes."""
     pattern = re.sub(r"\\(.)", r"\1", pattern)
     negated = pattern.startswith("!")
     body = pattern.removeprefix("!")

@@ -19,7 +19,7 @@ _BOT = re.compile(
 
 
 class Person(Struct, eq=False, gc=False):
-    """There is one object for each person or team, so they compare by identity."""
+    """A person or a team. There is one object for each, so they compare by identity."""
 
     name: str
     handle: str | None = None
@@ -43,7 +43,7 @@ def is_bot(name: str) -> bool:
 
 
 def mailmap(repo: Repo, base: str, signatures: Iterable[str]) -> dict[str, str]:
-    """What the `.mailmap` of `base` makes of each `Name <address>`."""
+    """Return what the `.mailmap` of `base` makes of each `Name <address>`."""
     full = [signature for signature in signatures if re.fullmatch(r"[^<>\n]*<[^<>\n]*>", signature)]
     options = ("-c", f"mailmap.blob={base}:.mailmap", "-c", "mailmap.file=")
     output = repo.run(*options, "check-mailmap", "--stdin", stdin="\n".join(full).encode(), env={"GIT_FLUSH": "0"})
@@ -51,16 +51,16 @@ def mailmap(repo: Repo, base: str, signatures: Iterable[str]) -> dict[str, str]:
 
 
 class People:
-    """A signature is `Name <address>`, a bare name, a bare address or `@handle`."""
+    """Resolves signatures to people. A signature is `Name <address>`, a bare name, a bare address or `@handle`."""
 
     def __init__(self, signatures: Iterable[str], mapped: Mapping[str, str], identities: Mapping[str, str]) -> None:
-        """`mapped` is what `mailmap` gave, and `identities` gives handles by name or address."""
+        """Group the signatures. `mapped` is what `mailmap` gave; `identities` gives handles by name or address."""
         self._mapped = mapped
         self._identities = {fold(known): handle for known, handle in identities.items()}
         self._by_mark: dict[str, Person] = {}
         self._by_signature: dict[str, Person] = {}
         self._groups: dict[tuple[str, ...], tuple[Person, ...]] = {}
-        # Those that tell most go first, so that a person's other signatures join them.
+        # The most complete signatures go first, so that a person's other signatures join them.
         parts = {signature: self._parts(signature) for signature in signatures}
         for signature in sorted(parts, key=lambda s: (not parts[s][2], "<" not in s, s)):
             self._by_signature[signature] = self._join(*parts[signature])
@@ -71,7 +71,7 @@ class People:
         return self._by_signature[signature]
 
     def named(self, name: str) -> set[Person]:
-        """Everyone who has signed with this name, or has it as a handle."""
+        """Return everyone who has signed with this name, or has it as a handle."""
         wanted = fold(name)
         found = {p for s, p in self._by_signature.items() if wanted in (fold(p.name), fold(_split(s)[0]))}
         return found | {self.find(name), self.find(f"@{name.lstrip('@')}")}

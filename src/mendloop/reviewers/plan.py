@@ -44,7 +44,7 @@ class Hints(Struct, frozen=True, kw_only=True):
         sources: str | None = None,
         identities: str | None = None,
     ) -> "Hints":
-        """The settings, with a command's arguments on top."""
+        """Load the hints from the settings, with a command's arguments on top."""
         sources = sources or own.sources
         identities = identities or own.identity_map
         handles = read_json(identities, dict[str, str], "The identity map") if identities else {}
@@ -159,7 +159,7 @@ def make(
 
 
 class _Advice:
-    """What a forge adds. It is an aid: after its first failure, the plan goes on from git alone and says so."""
+    """The evidence that a forge adds. It fails open: after an error, the plan goes on from git alone and says so."""
 
     def __init__(self, forge: Forge | None) -> None:
         self._forge = forge
@@ -174,13 +174,13 @@ class _Advice:
             return None
 
     def members(self, claims: Sequence[declared.Claim]) -> list[declared.Claim]:
-        """A team's claims pass to its members."""
+        """Return a copy of each team's claims for each of its members."""
         teams = {claim.signature for claim in claims if re.fullmatch(f"@{LOGIN}/{LOGIN}", claim.signature)}
         logins = self.get(lambda forge: {team: forge.team_members(team[1:]) for team in sorted(teams)}) or {}
         return [replace(c, signature=f"@{login}") for c in claims for login in logins.get(c.signature) or ()]
 
     def logins(self, commits: Sequence[Commit], people: People, unresolved: Sequence[Person]) -> dict[str, str]:
-        """Logins by address, as the forge has them for each person's newest commit."""
+        """Return logins by address, as the forge has them for each person's newest commit."""
         newest = {people.find(commit.authors[0]): commit for commit in reversed(commits) if commit.authors}
         own = [newest[person] for person in unresolved if person in newest]
         logins = self.get(lambda forge: [forge.commit_author(commit.id) for commit in own]) or []
@@ -189,7 +189,7 @@ class _Advice:
 
 
 def _with_reviews(commits: Sequence[Commit], reviews: Sequence[PastReview]) -> list[Commit]:
-    """A review counts only through its merge commit, so none from after the base does."""
+    """Add the forge's reviews to their merge commits. A review from after the base matches none, so does not count."""
     merged = {review.merge_commit: review for review in reviews}
     return [
         replace(
@@ -204,7 +204,7 @@ def _with_reviews(commits: Sequence[Commit], reviews: Sequence[PastReview]) -> l
 
 
 def _readable(path: str) -> str:
-    """As the history has it, and as JSON can hold it."""
+    """Replace a path's undecodable bytes, so that it matches the history and JSON can hold it."""
     return os.fsencode(path).decode(errors="replace")
 
 

@@ -63,7 +63,7 @@ class ReviewerEvidence(Struct, frozen=True, kw_only=True):
     load: Mapping[str, int] | None
     departed_days: float
     link: Callable[[str, str], str]
-    """The address of a `file` or a `commit`."""
+    """A function that gives the address of a `file` or a `commit`."""
 
     def present(self, person: Person) -> bool:
         return person in self.history and self.history[person].idle_days <= self.departed_days
@@ -73,7 +73,7 @@ class ReviewerEvidence(Struct, frozen=True, kw_only=True):
 
 
 def order(evidence: ReviewerEvidence, left_out: set[Person]) -> list[tuple[Person, Source, float]]:
-    """Everyone who could review, best first. History chooses among declared owners, and never outranks one."""
+    """Rank everyone who could review, best first. History chooses among declared owners, and never outranks one."""
     everyone = {*evidence.claims, *filter(evidence.present, evidence.history)} - left_out
     scores = {p: evidence.history[p].score if evidence.present(p) else 0 for p in everyone if not p.bot}
     best = max(scores.values(), default=0) or 1
@@ -128,7 +128,7 @@ def explain(evidence: ReviewerEvidence, person: Person, source: Source, score: f
 
 
 def sole_experts(evidence: ReviewerEvidence) -> list[SoleExpert]:
-    """The changed folders in which only one person who is still here has written or reviewed."""
+    """Find the changed folders in which only one person who is still active has written or reviewed."""
     experts: dict[str, list[Person]] = {folder_of(path): [] for path in sorted(evidence.paths)}
     for person in filter(evidence.present, evidence.history):
         for folder in evidence.history[person].folders:
@@ -141,7 +141,7 @@ def _acquainted(facts: Familiarity) -> bool:
 
 
 def _strength(claims: Sequence[Claim], source: Source) -> float:
-    """The sum over paths of the weightiest claim to each."""
+    """Add up, over the paths, the weight of the strongest claim to each."""
     ascending = sorted(claims, key=lambda claim: claim.weight)
     return sum({claim.path: claim.weight for claim in ascending if claim.kind == source}.values())
 

@@ -13,7 +13,7 @@ from mendloop.kernel.store import Store
 
 
 def look(store: Store) -> int:
-    """One request for each. One that cannot be read simply goes on being awaited."""
+    """Check each awaited pull request with one request, and count the merges. One that is unreadable stays awaited."""
     merged = 0
     for condition, goal in store.rows("SELECT waits_for, MIN(goal) FROM todos WHERE waits_for > '' GROUP BY waits_for"):
         slug, _, number = condition.removeprefix("pr_merged:").partition("#")
@@ -30,7 +30,7 @@ def look(store: Store) -> int:
 
 
 def _repository(store: Store, slug: str) -> RepoRef | None:
-    """On the server where we have met it, or else on the default one."""
+    """Return the repository on the server where we have seen it, or else on the default one."""
     for kind, server in address.servers():
         if goals.server_of(store, slug) in (None, server):
             return RepoRef(kind, server, *slug.split("/"))

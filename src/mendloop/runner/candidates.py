@@ -26,7 +26,7 @@ _SIGNS = (
 
 
 def promise(issue: Issue) -> float:
-    """Higher for a traceback, a failing test and a small scope."""
+    """Score how promising an issue is: higher for a traceback, a failing test and a small scope."""
     text = f"{issue.title}\n{issue.body[:20_000]}"
     signs = sum(weight for weight, sign in _SIGNS if re.search(sign, text, re.IGNORECASE | re.MULTILINE))
     return signs - len(text) / 10_000

@@ -36,7 +36,7 @@ _LOOP = asyncio.SelectorEventLoop
 
 class Cluster:
     busy = False
-    """Its jobs are everyone's, so nobody waits for them to end."""
+    """Always False: the jobs are shared by all machines, so nobody waits for them to end."""
 
     def __init__(
         self, store: Store, settings: RunSettings, options: Options, progress: Progress, news: threading.Event
@@ -95,7 +95,7 @@ class Cluster:
                 job.defer(case_id=case.id)
 
     def _queue(self, case: Case) -> str:
-        """`poll`, `proof`, or one for each agent, so that a turn goes to a machine that has it."""
+        """Name a case's queue: `poll`, `proof`, or one for each agent, so a turn goes to a machine that has it."""
         if kind_of(case) != "agent":
             return kind_of(case)
         try:
@@ -117,14 +117,14 @@ class Cluster:
                 await manager.finish_job(job, Status.FAILED, delete_job=True)
 
     async def _acknowledge(self, manager: JobManager) -> None:
-        """Procrastinate tries only once to mark a job done. If the database was away then, it would hold its case."""
+        """Mark our finished jobs done. Procrastinate tries only once, and a job left unmarked would block its case."""
         for job in list(self._done_here.values()):
             if await asyncio.to_thread(self._is_under_way, job):
                 await manager.finish_job(job, Status.SUCCEEDED, delete_job=True)
             self._done_here.pop(job.id, None)
 
     def _fence_out(self, job: Job) -> None:
-        """A worker that was only frozen will find its case changed, and stop."""
+        """Take a case from a silent worker. One that was only frozen will find its case changed, and stop."""
         store = self._store
         case_id = str(job.lock)
         with contextlib.suppress(StoreError), store.transaction():
@@ -137,7 +137,7 @@ class Cluster:
         return bool(self._store.rows("SELECT 1 FROM procrastinate_jobs WHERE id = ? AND status = 'doing'", job.id))
 
     def _serve(self, queues: list[str], concurrency: int) -> None:
-        """A worker ends when the database restarts or it has been taken for dead. Then a new one starts."""
+        """Run a worker, and start a new one when the database restarts or the worker has been taken for dead."""
         while not self._progress.stopped():
             # psycopg cannot use Windows' default kind of loop.
             with contextlib.suppress(ConnectorException, OSError), asyncio.Runner(loop_factory=_LOOP) as runner:
@@ -161,7 +161,7 @@ class Cluster:
                     stalled_worker_timeout=lease,
                 )
             )
-            reap_at = time.monotonic() + lease  # After an outage, the others need time to be heard again.
+            reap_at = time.monotonic() + lease  # After an outage, the others need time to send a heartbeat.
             while not (worker.done() or self._progress.stopped()):
                 await asyncio.wait([worker], timeout=0.3)
                 if time.monotonic() > reap_at:
@@ -189,5 +189,5 @@ class Cluster:
 
 
 def _is_due(case: Case) -> bool:
-    """A job can be older than the wait that its case has since stored."""
+    """Whether a case's wait is over. A job can be older than the wait that its case has since stored."""
     return case.awaits not in ("retry", "time") or not case.seconds_left

@@ -13,7 +13,7 @@ from mendloop.kernel.store import Store
 
 
 def due(store: Store, eager: bool = False, on_damage: Callable[[DamagedRecordError], None] | None = None) -> list[Case]:
-    """Those with a pull request first, then the oldest. `eager` cuts our own back-offs short."""
+    """List the cases that are due: those with a pull request first, then the oldest. `eager` cuts back-offs short."""
     now = time.time()
     # The last two are waits that a wrong clock has set, as in `Case.seconds_left`.
     over = "wake_at IS NULL OR wake_at <= ? OR wake_at > ? OR updated_at > ?"

@@ -13,7 +13,7 @@ from mendloop.kernel.store import Store
 
 Ending = Case | Exception
 FORESEEN = (MendloopError, OSError)
-# Looks at the forge and writes to it have lanes of their own, so that a long turn delays none.
+# Reads and writes on the forge have threads of their own, so that a long turn delays none.
 QUICK_LANES = 4
 
 
@@ -22,16 +22,16 @@ class Executor(Protocol):
     def busy(self) -> bool: ...
 
     def offer(self, due: Sequence[Case]) -> None:
-        """Start as many of these as the limits allow."""
+        """Start as many of these cases as the limits allow."""
 
     def collect(self) -> dict[str, Ending]:
-        """What has ended here since the last call."""
+        """Return the cases or errors with which work has ended here since the last call."""
 
     def close(self) -> None: ...
 
 
 def kind_of(case: Case) -> str:
-    """What a case's next step is: `agent`, `proof`, or `poll` for all that is quick."""
+    """Return the kind of a case's next step: `agent`, `proof`, or `poll` for all that is quick."""
     only_listens = case.gate and not case.errors  # At the gate of its errors, the step itself is tried again.
     return "poll" if only_listens else STAGES[case.stage].queue
 

@@ -18,7 +18,7 @@ _DAY = 86_400
 
 
 def tidy(store: Store) -> None:
-    """At most once a day on each machine."""
+    """Remove expired logs, work trees, caches and drafts, at most once a day on each machine."""
     home = store.home
     now = time.time()
     stamp = home.root / "tidied"

@@ -44,7 +44,7 @@ class Orders(Struct, frozen=True, kw_only=True):
 
 
 class Runner(Progress):
-    """It is its own `Progress`, so that `stop` reaches every agent and test that it has started."""
+    """The loop. It is its own `Progress`, so that a stop reaches every agent and test that it has started."""
 
     def __init__(self, store: Store, orders: Orders, progress: Progress, jobs: Sequence[Callable[[], object]] = ()):
         self._store = store
@@ -77,7 +77,7 @@ class Runner(Progress):
         return self._stop.is_set() or self._shown.stopped()
 
     def once(self) -> None:
-        """Do all that is due, back-offs or not."""
+        """Do all that is due, ignoring our own back-offs."""
         with self._winding_down():
             if pause.reason(self._store):
                 return
@@ -191,5 +191,5 @@ class Runner(Progress):
 
 
 def _held_up(case: Case, down: Collection[str]) -> bool:
-    """Turns and proofs go on while a forge is down, unless they have failed for it."""
+    """Whether an outage blocks a case. Turns and proofs go on while a forge is down, unless they failed for it."""
     return case.repo is not None and case.repo.server in down and (case.awaits == "retry" or not is_heavy(case))

@@ -44,7 +44,7 @@ class Poller:
         candidates: Mapping[str, Candidates],
         only: str | None = None,
     ) -> None:
-        """`candidates` is by lower-case `owner/name`. With `only`, one case is followed."""
+        """Set up the poller. `candidates` is by lower-case `owner/name`. With `only`, one case is followed."""
         self._store = store
         self._settings = settings
         self._progress = progress
@@ -54,14 +54,14 @@ class Poller:
         self._failures: list[str] = []
 
     def poke(self, slug: str) -> None:
-        """Look at this repository at the next chance."""
+        """Have this repository polled at the next chance."""
         with self._store.transaction():
             for name in (f"{kind} {self._only or slug.lower()}" for kind in _KINDS):
                 if (slot := _SLOTS.get(self._store, name)) and not slot.throttled:
                     _SLOTS.delete(self._store, name)
 
     def poll(self) -> list[str]:
-        """Make the polls that are due, the first time all of them. Returns a sentence for each failure."""
+        """Make the polls that are due, the first time all of them. Return a sentence for each failure."""
         self._failures = []
         for name, look in self._polls().items():
             if self._progress.stopped():
@@ -75,7 +75,7 @@ class Poller:
         return self._failures + [outage.sentence for outage in outages.current(self._store).values()]
 
     def _polls(self) -> dict[str, Callable[[], int]]:
-        """By name. Each returns how much news it found."""
+        """Return the polls by name. Each returns how many changes it found."""
         store = self._store
         polls: dict[str, Callable[[], int]] = {}
         if outages.current(store):
@@ -117,7 +117,7 @@ class Poller:
             _SLOTS.put(store, name, _Slot(time.time() + settings.interval, settings.interval))
 
     def _look_everywhere(self) -> None:
-        """The intervals have grown while nothing could be seen."""
+        """Make every poll due that is not throttled, since the intervals have grown during the outage."""
         for name, slot in _SLOTS.all(self._store).items():
             if not slot.throttled:
                 _SLOTS.delete(self._store, name)

@@ -27,13 +27,13 @@ def repositories(store: Store) -> list[str]:
 
 
 def repository(store: Store, slug: str) -> int:
-    """Wake the cases that need a look, and return how many."""
+    """Sweep a repository, wake the cases that need a full read, and return how many."""
     followed = _followed(store, "repo", slug)
     return sum(_sweep(store, repo, watched, repo.url) for repo, watched in followed.items())
 
 
 def one_case(store: Store, case_id: str) -> int:
-    """It keeps a place of its own, since it says nothing of the repository's other cases."""
+    """Sweep for one case. It has a cursor of its own, since this says nothing of the repository's other cases."""
     followed = _followed(store, "key", case_id.lower())
     return sum(_sweep(store, repo, watched, case_id) for repo, watched in followed.items())
 
@@ -79,12 +79,12 @@ def _settle(store: Store, case_id: str) -> None:
 
 
 def _upset_by_base(store: Store, seen: Case, pull: Published, tip: str | None) -> bool:
-    """A moved base is checked with git here, which spares the forge a look at every pull request."""
+    """Whether a moved base affects a pull request. Asking git spares the forge a read of every pull request."""
     if tip is None or tip == pull.base_tip or seen.stage != "monitoring":
         return False
     try:
         return not _only_gained(StepContext(store, cases.load(store, seen.id), Progress()), tip)
-    except (MendloopError, OSError):  # The case's own step meets it again, and it then holds up no other.
+    except (MendloopError, OSError):  # The case's own step meets the error again, and blocks no other there.
         return True
 
 

@@ -1,4 +1,4 @@
-"""Signed webhooks. One only says "look at this repository now"; nothing in it is believed."""
+"""Signed webhooks. A delivery only triggers a poll of its repository; nothing else in it is believed."""
 
 import contextlib
 import os
@@ -40,7 +40,7 @@ def listening(settings: RunSettings, poke: Callable[[str], None]) -> Iterator[No
             self.end_headers()
 
         def log_message(self, format: str, *args: object) -> None:
-            """Anyone may knock, so knocking is not worth a line."""
+            """Log nothing, since anyone can send a request."""
 
     with ThreadingHTTPServer((settings.webhook_host, settings.webhook_port), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -28,7 +28,7 @@ OUTCOMES = {
 
 
 class Search(Struct, frozen=True):
-    """A caller's own."""
+    """The results of a caller's own search for other work on an issue."""
 
     mentions: list[Mention]
     comments: list[Candidate]
@@ -88,7 +88,7 @@ def fetch(store: Store, forge: Forge, target: Target) -> preflight.IssueEvidence
 
 
 def look_again(store: Store, target: Target, earlier: Preflight | None) -> tuple[str, Preflight | None] | None:
-    """The issue's title, and its preflight if it has one or `fix` would halt. None if there is no token."""
+    """Fetch the issue's title, and redo its preflight if it has one or `fix` would halt. None if there is no token."""
     try:
         forge = connect(target.repo)
     except UsageError:
@@ -104,7 +104,7 @@ def look_again(store: Store, target: Target, earlier: Preflight | None) -> tuple
 
 
 def read(target: Target, argument: str) -> Search | None:
-    """None if a search was cut short, since it then shows nothing."""
+    """Read `--candidate-preflight-json`. Return None if a search was cut short, since it then shows nothing."""
     given = read_json(argument, _Input, "--candidate-preflight-json")
     receipts = (given.numeric_pr_evidence, given.semantic_pr_evidence, given.maintainer_comment_evidence)
     for about in (*receipts, given.candidate_resolution or _About()):

@@ -14,7 +14,7 @@ _SWITCHES = ("explore_graph", "explore_harness", "stage_capacity")
 
 
 class GoalFlags(Struct, frozen=True, kw_only=True):
-    """What is None stays as it is."""
+    """The flags that configure a goal. A setting whose flag is None stays as it is."""
 
     objective: str | None = None
     acceptance: str | None = None
@@ -37,7 +37,7 @@ class Configured(StepResult, kw_only=True):
 
 
 def configure(store: Store, goal: str, repo: str | None, given: GoalFlags) -> Configured:
-    """All of it, or nothing."""
+    """Apply the flags to a goal in one transaction: all of them, or none."""
     with store.transaction():
         before = _state(store, goal)
         goal = goals.ensure(store, goal, repo=repo).id

@@ -82,7 +82,7 @@ class _Input(Struct, frozen=True, forbid_unknown_fields=True):
 def gather(
     store: Store, target: Target, grounds: ContextFlags, moment: "Moment", query: str
 ) -> tuple[Context | None, MemoryHints | None]:
-    """The caller's context, else the one that it gave before, else what the clone shows."""
+    """Return memory's hints, and the context: the caller's, else the one it gave before, else what the clone shows."""
     clone = open_clone(grounds.repo_path) if grounds.repo_path else None
     context = cases.reported(store, target.subject).context
     if grounds.repository_context_json:

@@ -58,7 +58,7 @@ def fetch(store: Store, target: Target, followed: Case | None, known: ReportedPu
 
 
 def mirrored(store: Store, forge: Forge, pull: Pull) -> tuple[Mirror, str | None, str | None]:
-    """Our own copy of the repository, with the tip of the pull request's base and its head."""
+    """Fetch a pull request into our mirror, and return the mirror, the tip of the base and the head."""
     mirror = Mirror(store.home, forge.repo.url)
     remote = forge.remote()
     base = mirror.fetch(remote, f"refs/heads/{pull.base_branch}")
@@ -72,7 +72,7 @@ def _pushed_at(pull: Pull, known: ReportedPull | None) -> float:
 
 
 def _handled(pull: Pull, known: ReportedPull | None) -> tuple[str, ...]:
-    """A new head is the caller's answer to the feedback that it was shown."""
+    """Return the feedback that counts as handled. A new head answers all that the caller was shown."""
     if known is None:
         return ()
     return known.handled if known.head == pull.head else (*known.handled, *known.unanswered)

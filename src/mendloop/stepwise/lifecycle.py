@@ -103,7 +103,7 @@ def observe(store: Store, target: Target, issue_ref: str | None, given: Lifecycl
 
 
 def _known(store: Store, target: Target) -> tuple[Case | None, ReportedPull | None]:
-    """What was reported before, and its case. Completing a round's todo answers that round's feedback."""
+    """Return the reported pull request and its case. A round's completed todo answers that round's feedback."""
     found = caller.find_pull(store, target.subject)
     if found is None:
         return None, None
@@ -115,7 +115,7 @@ def _known(store: Store, target: Target) -> tuple[Case | None, ReportedPull | No
 
 
 def _look(store: Store, target: Target, given: LifecycleFlags, followed: Case | None) -> Observation | None:
-    """None to go by the facts that were last supplied: a correction or a transition need not repeat them."""
+    """Read the pull request's state, or return None to reuse the last supplied facts for a correction or transition."""
     if given.metadata_json:
         seen = observation.read(target, given.metadata_json)
         return replace(seen, title=_title(seen.title))
@@ -130,7 +130,7 @@ def _look(store: Store, target: Target, given: LifecycleFlags, followed: Case | 
 
 
 def _issue_of(target: Target, holder: Case | None, closes: list[str] | None) -> Target | None:
-    """The one that it was linked to before, else the only one that it closes."""
+    """Return the issue that a pull request was linked to before, else the only one that it closes."""
     if holder and "#pull_" not in holder.id and not holder.tracker:
         return replace(target, ref=holder.id.rpartition("#")[2])
     return replace(target, ref=closes[0]) if closes and len(closes) == 1 else None
@@ -199,7 +199,7 @@ def _correction(target: Target, argument: str) -> _Need | None:
 
 
 def _retire(store: Store, pull: ReportedPull) -> None:
-    """A repair ends when the facts have moved on. A correction stays until it is done, or the pull request is."""
+    """End outdated todos: a repair's once the facts have moved on, and all of them once the pull request has ended."""
     for purpose, key in pull.todos.items():
         if pull.facts.state != "open" or (purpose.startswith("round") and purpose != f"round {pull.round}"):
             todos.finish(store, key, "superseded")

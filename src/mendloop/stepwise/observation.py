@@ -27,7 +27,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     opened_at: float | None = None
     ended_at: float | None = None
     closes: tuple[int, ...] | None = None
-    """None if it is not known."""
+    """The issues that the pull request closes. None if that is not known."""
     fetched: bool = False
     unanswered: tuple[str, ...] = ()
     handled: tuple[str, ...] = ()
@@ -41,7 +41,7 @@ class _Check(Struct, frozen=True, rename="camel"):
     workflow_state: str = ""
 
     def result(self) -> CheckState:
-        """A word that we do not know is never taken for a pass."""
+        """Return the check's state. A word that we do not know is never taken for a pass."""
         word = (self.conclusion or self.state or self.status or self.workflow_state).upper()
         if word in _FAILED:
             return "failed"
@@ -133,7 +133,7 @@ def _state(given: _Metadata) -> Literal["open", "merged", "closed"]:
 
 
 def _tidy(value: Any, depth: int = 3) -> Any:
-    """Keys in either style become camel case, and a value that only says "none" is dropped."""
+    """Turn snake-case keys into camel case, and drop each value that only says "none"."""
     if isinstance(value, list) and depth:
         return [_tidy(item, depth - 1) for item in value]
     if not (isinstance(value, dict) and depth):

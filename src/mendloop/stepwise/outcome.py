@@ -66,7 +66,7 @@ class _Evidence(Struct, frozen=True):
 
 
 def show(store: Store, target: Target, given: OutcomeFlags) -> OutcomeResult:
-    """Without a `write_` flag this is a preview, and keeps nothing of it."""
+    """Show an issue's card. Without a `write_` flag this is a preview, and the evidence is not stored."""
     if given.write_delivery_evidence and (given.feasibility_json or not given.delivery_evidence_json):
         raise UsageError("--write-delivery-evidence takes --delivery-evidence-json and no --feasibility-json.")
     holder = case_of(store, target)
@@ -113,7 +113,7 @@ def show(store: Store, target: Target, given: OutcomeFlags) -> OutcomeResult:
 
 
 def _pull(store: Store, target: Target, ref: str | None) -> ReportedPull | None:
-    """The one that --pr-ref names, if it is known."""
+    """Return the pull request that --pr-ref names, if it is known."""
     where = target.other(ref, "--pr-ref", pull=True) if ref else None
     found = caller.find_pull(store, where.subject) if where else None
     if where is None or found is None:
@@ -125,7 +125,7 @@ def _pull(store: Store, target: Target, ref: str | None) -> ReportedPull | None:
 
 
 def _card(store: Store, target: Target, said: Reported, pull: ReportedPull | None) -> Outcome:
-    """With `pull`, the card shows that one of its pull requests."""
+    """Build the target's card. With `pull`, it shows that one of its pull requests."""
     case = cases.find(store, target.subject)
     if case or said.delivery or said.feasibility or pull:
         shown = msgspec.structs.replace(said, pulls=(pull,)) if pull else said

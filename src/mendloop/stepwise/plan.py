@@ -36,7 +36,7 @@ class PlanFlags(Struct, frozen=True, kw_only=True):
 
 
 class Way(Struct, frozen=True):
-    """For a caller that makes the pull request itself."""
+    """The way to a pull request, for a caller that makes it itself."""
 
     branch: str
     todos: tuple[str, ...]
@@ -80,7 +80,7 @@ class _Issue(Struct, frozen=True):
 
 
 def plan(store: Store, target: Target, given: PlanFlags, grounds: context.ContextFlags) -> PlanAnswer:
-    """A caller that hands in no JSON has the forge asked, if that can be reached."""
+    """Run the preflight and plan the fix. If the caller hands in no JSON, ask the forge if it can be reached."""
     earlier = cases.reported(store, target.subject).preflight
     label = public.text(given.validation_label, "--validation-label")
     notes = [left_alone(followed)] if (followed := followed_as(store, target)) else []
@@ -137,7 +137,7 @@ def plan(store: Store, target: Target, given: PlanFlags, grounds: context.Contex
 
 
 def metadata(store: Store, target: Target, metadata_json: str | None) -> Metadata:
-    """The issue's title, state and labels. None of it is recorded."""
+    """Return the issue's title, state and labels. None of it is recorded."""
     issue = (
         _read_issue(target, metadata_json)
         if metadata_json
@@ -156,7 +156,7 @@ def metadata(store: Store, target: Target, metadata_json: str | None) -> Metadat
 
 
 def _supplied_evidence(target: Target, issue: Issue | None, search: candidates.Search | None) -> IssueEvidence | None:
-    """A closed issue needs no search."""
+    """Build evidence from what the caller supplied, if that is enough. A closed issue needs no search."""
     if search:
         return IssueEvidence(
             issue=issue or _as_issue(target, _Issue("open")), mentions=search.mentions, comments=search.comments

@@ -74,7 +74,7 @@ class _Input(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def promote(store: Store, promotion_json: str, goal: str | None, clone: Path | None, execute: bool) -> Promoted:
-    """mendloop searches too, whatever the caller has found. Without `execute`, only the placeholder is made."""
+    """Turn a caller's defect into an issue, after a search of our own. Without `execute`, make only the placeholder."""
     given = read_json(promotion_json, _Input, "--promotion-json")
     target = locate(store, repo=given.repo, ref=given.source_issue_ref, goal=goal, clone=clone)
     search = given.duplicate_search or _Search(["open", "closed"], "no_equivalent_found")
@@ -98,7 +98,7 @@ def promote(store: Store, promotion_json: str, goal: str | None, clone: Path | N
 
 
 def promote_waiting(store: Store, goal: str, execute: bool) -> Promoted:
-    """The goal's placeholders, such as those that our own turns left for lack of a grant."""
+    """Promote the goal's placeholders, such as those that our own turns left for lack of a grant."""
     goal = goals.ensure(store, goal).id
     waiting = [found for found in DISCOVERIES.all(store, goal).values() if not found.number]
     batch = [_publish(store, goal, connect(one.repo), one) if execute else one for one in waiting[:_MOST_AT_ONCE]]
@@ -126,7 +126,7 @@ def _publish(
 
 
 def _link(store: Store, forge: Forge, found: Discovery, target: Target) -> list[str]:
-    """Have the caller's pull request name the issue, and say what kept it from closing it."""
+    """Add `Fixes #N` to the caller's pull request, and return notes on what kept it from closing the issue."""
     if case := followed_as(store, target):
         return [left_alone(case)]
     pull = forge.pull(target.number or 0)

@@ -31,7 +31,7 @@ def path(given: str, field: str) -> str:
 
 
 def reference(given: str, field: str, server: str) -> str:
-    """A path in the repository, a page of its own forge, or a public https URL."""
+    """Check and return a path in the repository, a page of its own forge, or a public https URL."""
     if "://" not in given:
         return path(given, field)
     if not references.is_public_url(given.strip(), server):

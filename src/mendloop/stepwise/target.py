@@ -58,7 +58,7 @@ class Target(Struct, frozen=True):
         return f"{self.repo.url}/issues/{self.ref}"
 
     def other(self, given: str, option: str, *, pull: bool = False) -> "Target":
-        """Another issue or pull request of the same repository."""
+        """Return the target for another issue or pull request of the same repository."""
         ref = _short_ref(given, pull)
         if ref is None and ("/" in given and (where := address.parse(given)).number):
             if where.repo.slug.lower() != self.repo.slug.lower() or (where.is_pull and not pull):
@@ -73,7 +73,7 @@ class Target(Struct, frozen=True):
         return words.command("issue-fix", step, *where, "--goal-id", self.goal, *flags)
 
     def start(self) -> str:
-        """The command that goes on to a real fix."""
+        """Return the command that goes on to a real fix."""
         if self.number is None:
             return words.command(
                 "issue-fix", "promote-discovered-issue", "--goal-id", self.goal, "--promotion-json", "FILE"
@@ -93,7 +93,7 @@ def locate(
     clone: Path | None = None,
     pull: bool = False,
 ) -> Target:
-    """From a URL, or from a repository and a reference. It needs no network, and writes nothing."""
+    """Find the target from a URL, or from a repository and a reference. This needs no network, and writes nothing."""
     given = url or repo or ref or ""
     if not (url or repo) and (not given or _short_ref(given, pull)):
         origin = address.origin(clone or Path())
@@ -115,12 +115,12 @@ def locate(
 
 
 def in_its_goal(target: Target, case: Case | None) -> Target:
-    """Unless a goal was named, a step stays in that of the case."""
+    """Return the target with its case's goal, unless a goal was named."""
     return target if target.goal_is_named or case is None else msgspec.structs.replace(target, goal=case.goal)
 
 
 def case_of(store: Store, target: Target) -> Case | None:
-    """The issue's case, or the one that follows or holds the pull request."""
+    """Find the issue's case, or the one that follows or holds the pull request."""
     if not target.is_pull:
         return cases.find(store, target.subject)
     if ours := cases.for_pull(store, target.repo, target.number or 0):
@@ -149,7 +149,7 @@ def writing(store: Store, target: Target) -> Iterator[None]:
 
 
 def followed_as(store: Store, target: Target) -> Case | None:
-    """The case under which mendloop itself follows this."""
+    """Find the case under which mendloop itself follows the target."""
     if target.is_pull:
         return cases.for_pull(store, target.repo, target.number or 0)
     case = cases.find(store, target.subject)
@@ -161,7 +161,7 @@ def left_alone(case: Case) -> str:
 
 
 def _known_as(store: Store, repo: RepoRef, by_name_alone: bool) -> tuple[RepoRef, str]:
-    """A bare `owner/repo` means the repository that has that name here, whichever forge is the default."""
+    """Return a repository and our name for it. A bare `owner/repo` means the one with that name here, on any forge."""
     others = [RepoRef(kind, server, repo.owner, repo.name) for kind, server in address.servers() if by_name_alone]
     names = [(each, goals.repository_name(store, each.slug, each.server, reserve=False)) for each in (repo, *others)]
     return next((pair for pair in names if pair[1] == repo.slug), names[0])
@@ -173,7 +173,9 @@ def _short_ref(given: str, pull: bool) -> str | None:
         return text
     word = "pulls?|pr" if pull else "issues?"
     match = re.fullmatch(rf"(?:(?:{word})[ _/-]?)?#?0*([1-9][0-9]{{0,8}})", text)
-    return f"{'pull_' * pull}{match[1]}" if match else None
+    if match is None:
+        return None
+    return f"pull_{match[1]}" if pull else match[1]
 
 
 def _noun(pull: bool) -> str:

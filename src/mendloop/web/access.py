@@ -21,7 +21,7 @@ _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d{1,5})?")
 
 class Access:
     def __init__(self, home: Home, names: Iterable[str] = ()) -> None:
-        """`names` are the host names that the board answers to, besides `localhost` and plain addresses."""
+        """Make the tokens. `names` are the host names that the board answers to, besides `localhost` and addresses."""
         self.token = secrets.remember(_new_token())
         self.metrics_token = secrets.remember(_lasting_token(home))
         self._names = {"localhost", *(name.lower() for name in names)}
@@ -43,7 +43,7 @@ class Access:
 
 
 def _lasting_token(home: Home) -> str:
-    """Made at the first start, and again once its file is gone."""
+    """Return the metrics token. It is made at the first start, and again once its file is gone."""
     file = home.metrics_token
     with locks.hold(home, file.name):
         if not (file.exists() and file.read_bytes().strip()):

@@ -23,7 +23,7 @@ class CasePage(msgspec.Struct):
     shown: report.CaseView
     diff: markup.Diff | None = None
     no_diff: str = ""
-    """Why not, where there is a commit."""
+    """Why the diff is not shown, although there is a commit."""
 
 
 def gather(visit: Visit, case: Case) -> CasePage:
@@ -48,7 +48,7 @@ def risks(visit: Visit, page: CasePage) -> list[str]:
 
 
 def output(store: Store, case: Case) -> str:
-    """The end of what the agent wrote in its latest turn, if that ran on this machine."""
+    """Return the end of what the agent wrote in its latest turn, if that ran on this machine."""
     logs = store.home.path("runs", case.id).glob(f"*/{LOG}")
     latest = max(logs, key=lambda log: log.stat().st_mtime_ns, default=None)
     return tail(latest, _LONGEST_OUTPUT) if latest else ""

@@ -33,7 +33,7 @@ class Picture(Struct, frozen=True):
     width: int
     height: int
     lanes: list[tuple[str, int, int]]
-    """The name, left edge and width of each."""
+    """The name, left edge and width of each lane."""
     boxes: dict[str, Box]
     lines: list[Line]
 
@@ -41,13 +41,15 @@ class Picture(Struct, frozen=True):
 def draw(stage: GraphStage) -> Picture:
     boxes = _place(stage)
     middle = _MARGIN + 2 * _ACROSS - 40
-    lanes = [("Delivery", 0, middle - 12), *([("Capability", middle, WIDTH + 68)] * ("capability" in stage.lanes))]
+    lanes = [("Delivery", 0, middle - 12)]
+    if "capability" in stage.lanes:
+        lanes.append(("Capability", middle, WIDTH + 68))
     lines = [_route(edge, boxes, stage.edges) for edge in stage.edges]
     return Picture(sum(lanes[-1][1:]), max(box.y for box in boxes.values()) + _DOWN, lanes, boxes, lines)
 
 
 def fit(text: str, columns: int) -> str:
-    """SVG neither wraps nor shortens text."""
+    """Shorten a text to this many columns, since SVG neither wraps nor shortens text."""
     used = 0
     for position, character in enumerate(text):
         used += 2 if unicodedata.east_asian_width(character) in "WF" else 1
@@ -57,7 +59,7 @@ def fit(text: str, columns: int) -> str:
 
 
 def _place(stage: GraphStage) -> dict[str, Box]:
-    """A result stands beside its issue, and a gap as near as it can to what revealed it."""
+    """Place the nodes on a grid: a result beside its issue, and a gap as near as it can be to what revealed it."""
     cells = {far.id: (0, row) for row, far in enumerate(stage.elsewhere)}
     nodes = [node for lane in stage.lanes.values() for node in lane]
     for node in nodes:

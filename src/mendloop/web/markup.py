@@ -22,7 +22,7 @@ _MARKDOWN = MarkdownIt("zero").enable(
 class FileDiff(Struct):
     name: str
     lines: list[tuple[str, str]] = []
-    """Each with its kind: `add`, `cut`, `hunk` or `same`."""
+    """Each line after its kind: `add`, `cut`, `hunk` or `same`."""
     added: int = 0
     removed: int = 0
 
@@ -60,7 +60,7 @@ def markdown(text: str) -> Markup:
 
 
 def sentence(text: str) -> Markup:
-    """One of our own messages, in which backticks mark commands."""
+    """Render one of our own messages as HTML. Backticks in it mark commands."""
     parts = enumerate(re.split(r"`([^`\n]+)`", text))
     return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in parts)
 
@@ -75,7 +75,7 @@ def ago(moment: float) -> str:
 
 
 def external(url: object) -> str:
-    """An address that is safe to link to, or nothing."""
+    """Return the address if it is safe to link to, else an empty string."""
     return url if isinstance(url, str) and url.startswith(("https://", "http://")) else ""
 
 

@@ -26,7 +26,7 @@ class Memo:
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, version: Hashable, make: Callable[[], T], *, wait: float | None = None) -> T:
-        """The newest answer that there is. Raises `TimeoutError` if the first one takes longer than `wait`."""
+        """Return the newest answer that there is. Raise `TimeoutError` if the first one takes longer than `wait`."""
         with self._lock:
             entry = self._entries[key] = self._entries.pop(key, _Entry())
             if len(self._entries) > _KEPT:

@@ -22,7 +22,7 @@ class Server:
     def __init__(
         self, store: Store, advance: Callable[[Case], None], *, host: str, port: int, names: Iterable[str] = ()
     ) -> None:
-        store.connection()  # A damaged database is told now, not on every page.
+        store.connection()  # A damaged database is reported at the start, not on every page.
         self._store = store
         self._advance = advance
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)

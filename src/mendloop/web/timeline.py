@@ -45,7 +45,7 @@ class Moment(Struct, frozen=True):
 
 
 def moments(events: list[Event]) -> list[Moment]:
-    """Newest first, without the bookkeeping that other events already tell."""
+    """Describe events, newest first, without the bookkeeping that other events already cover."""
     return [_moment(e) for e in reversed(events) if e.kind != "spent" and not e.kind.startswith("todo_")]
 
 

@@ -23,7 +23,7 @@ class Visit(Struct):
     fields: dict[str, str] = {}
     trusted: bool = False
     token: str = ""
-    """Only for a browser with no script, whose links and forms must carry it on."""
+    """The token, set only for a browser with no script, whose links and forms must carry it on."""
 
     def field(self, name: str) -> str:
         return self.fields.get(name, "").strip()

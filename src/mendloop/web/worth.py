@@ -1,4 +1,4 @@
-"""The pages about what the work was worth: Monthly Impact with its exports, and the Explore graph."""
+"""The pages about results: Monthly Impact with its exports, and the Explore graph."""
 
 import contextlib
 import math
@@ -91,6 +91,6 @@ def _figures(store: Store, repo: str, month: str) -> tuple[Impact, list[Month]]:
 
 
 def _ceiling(highest: float) -> float:
-    """A round top for a chart's axis, whose half is whole."""
+    """Return a round top for a chart's axis, whose half is a whole number."""
     step = 10 ** math.floor(math.log10(max(highest, 1)))
     return float(next(top for top in (2 * step, 4 * step, 6 * step, 8 * step, 10 * step) if top >= highest))

@@ -1,4 +1,4 @@
-"""A scripted stand-in for a coding agent: its first turn claims a fix that is none, and its second is right."""
+"""A scripted stand-in for a coding agent: its first turn claims a fix that does not work, and its second is right."""
 
 import json
 import os

@@ -21,7 +21,7 @@ class Status(Struct):
 
 
 class Statuses(Struct):
-    """Its own `state` covers one page only, so it is left out."""
+    """A page of commit statuses. Gitea's combined `state` covers that page only, so it is left out."""
 
     statuses: list[Status] | None
 
@@ -57,7 +57,7 @@ class GiteaApi(Api):
         super().__init__(f"{server}/api/v1", lambda: token, "GITEA_TOKEN")
 
     def next_page(self, answer: Answer) -> Query | None:
-        """Some lists have no links, and a server may cap the size of a page silently."""
+        """Return the next page's query, if any. Some lists have no links, and a server may silently cap pages."""
         if "link" in answer.headers:
             return super().next_page(answer)
         page: list[Raw] | Statuses | None = answer.read(list[Raw] | Statuses | None)  # type: ignore[arg-type]
@@ -68,7 +68,7 @@ class GiteaApi(Api):
         return {**query, "page": int(query["page"]) + 1}
 
     def whole(self, path: str, shape: type[T]) -> list[T]:
-        """A list that is complete when no page is asked for, and whose pages would not say where they end."""
+        """Fetch a list that comes whole if no page is asked for. Its pages would not say where they end."""
         return self.get(path, list[shape] | None) or []  # type: ignore[valid-type, arg-type]
 
 

@@ -136,7 +136,7 @@ class Gitea(RestForge):
         ]
 
     def edited_since(self, number: int, moment: float) -> bool:
-        """Times are whole seconds, so an edit in the moment's own second counts."""
+        """Whether the issue was edited after `moment`. Times are whole seconds, so an edit in that second counts."""
         second = int(moment)
         updated = self.issue(number).updated_at
         if updated < second:
@@ -151,7 +151,7 @@ class Gitea(RestForge):
         return [model.Mention(self.pull(pull), closes) for pull, closes in self._references(number).items()]
 
     def _references(self, number: int) -> dict[int, bool]:
-        """The pull requests that refer to an issue, and whether the server would have each close it."""
+        """Return the pull requests that refer to an issue, and whether the server would have each close it."""
         found: dict[int, bool] = {}
         for event in self._timeline(number):
             source = event.ref_issue
@@ -279,7 +279,7 @@ class Gitea(RestForge):
         self._create(f"/pulls/{number}/reviews", reply_review(thread, text))
 
     def _remove_reply(self, number: int, reply_id: str) -> None:
-        """Each reply of ours is a review of its own."""
+        """Delete a reply by deleting its review, since each reply of ours is a review of its own."""
         for comment in self._inline(number):
             if str(comment.id) == reply_id:
                 self._write("DELETE", f"/pulls/{number}/reviews/{comment.pull_request_review_id}")

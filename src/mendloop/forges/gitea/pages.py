@@ -23,7 +23,7 @@ class _Overview(msgspec.Struct):
 
 
 def body_edits(api: Api, repo: RepoRef, number: int) -> list[float] | None:
-    """When an issue's body was edited."""
+    """Return the times at which an issue's body was edited, or None if they cannot be read."""
     if (history := _history(api, repo, number, "list", _History)) is None:
         return None
     # Each is a line of HTML, newest first, and the last is the text's creation.
@@ -37,7 +37,7 @@ def edited_comments(api: Api, repo: RepoRef, number: int) -> set[str] | None:
 
 
 def job_log(api: Api, repo: RepoRef, url: str) -> str | None:
-    """The log of an Actions job. Only its numbers are taken from the address, which any writer can set."""
+    """Fetch the log of an Actions job. Only its numbers are taken from the address, which any writer can set."""
     job = re.search(r"/actions/runs/\d+/jobs/\d+$", url)
     text = api.log(f"{repo.url}{job[0]}/logs") if job else None
     return None if text is None or text.startswith("<!DOCTYPE") else text

@@ -22,7 +22,7 @@ class _Standing(Struct):
 
 
 def can_write(api: GiteaApi, repo: RepoRef, login: str) -> bool:
-    """False where Gitea leaves it in doubt."""
+    """Whether a login has write access. False where Gitea leaves it in doubt."""
     path = f"/repos/{repo.slug}"
     who = segment(login)
     if not any(same(user.login, login) for user in api.whole(f"{path}/assignees", wire.User)):
@@ -43,7 +43,7 @@ def can_write(api: GiteaApi, repo: RepoRef, login: str) -> bool:
 
 
 def only_writers_edit(api: GiteaApi, repo: RepoRef) -> bool:
-    """Whoever may write issues or pull requests may edit any comment there, and a team can have that right alone."""
+    """Whether only writers can edit others' comments. A team that may write only issues or pull requests can too."""
     try:
         teams = _teams(api, f"/repos/{repo.slug}")
     except (ForbiddenError, NotFoundError):

@@ -17,7 +17,7 @@ _STATES: dict[str, Literal["approved", "changes_requested", "commented"]] = {
 
 
 class Review(Struct):
-    """Also a draft, or a request for a review."""
+    """An entry in Gitea's list of reviews. It can also be a draft, or a request for a review."""
 
     id: int
     state: str
@@ -55,18 +55,18 @@ class Inline(wire.Comment, kw_only=True):
 
     @property
     def line(self) -> int:
-        """Negative on the old side of the diff."""
+        """The comment's line number, negative on the old side of the diff."""
         return self.position or -self.original_position
 
 
 def awaited(requested: Iterable[str], reviews: Sequence[Review]) -> tuple[str, ...]:
-    """Those who have not reviewed since they were last asked. Gitea goes on listing the others too."""
+    """Return the requested reviewers who have not reviewed since they were last asked. Gitea lists the others too."""
     answered = {wire.login(review.user): review.submitted for review in reviews if review.state != "PENDING"}
     return tuple(name for name in requested if not answered.get(name))
 
 
 def group(inline: Sequence[Inline], comments: Sequence[model.Comment], me: str) -> list[model.Thread]:
-    """One thread for each line. `comments` are the inline ones in our form, in the same order."""
+    """Group inline comments into one thread for each line. `comments` are the same ones in our form, in order."""
     lines: dict[tuple[str, int], list[tuple[Inline, model.Comment]]] = {}
     for raw, comment in zip(inline, comments, strict=True):
         lines.setdefault((raw.path, raw.line), []).append((raw, comment))
@@ -89,7 +89,7 @@ def group(inline: Sequence[Inline], comments: Sequence[model.Comment], me: str) 
 
 
 def reply_review(thread: model.Thread, body: str) -> dict[str, object]:
-    """The API has no replies, but a review's comment on the same line joins the thread."""
+    """Build the review that replies to a thread. The API has no replies, but a comment on the same line joins it."""
     line = int(thread.id.partition(":")[2])
     side = "new_position" if line > 0 else "old_position"
     return {"event": "COMMENT", "comments": [{"path": thread.path, side: abs(line), "body": body}]}

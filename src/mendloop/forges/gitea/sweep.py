@@ -46,7 +46,7 @@ def sweep(
 
 
 def _recent(api: GiteaApi, path: str, since: float) -> tuple[list[wire.Pull], int]:
-    """At least the pull requests updated since a second, and the first second that this look may not have covered."""
+    """Return at least the pull requests updated since `since`, and the first second that this read may have missed."""
     began = time.monotonic()
     pulls = []
     starts = []

@@ -41,7 +41,7 @@ class Access:
         self._review_by: dict[str, str] = {}
 
     def note(self, reviews: Mapping[str, model.Review]) -> None:
-        """Keep a review by each person, since search takes a while to find a new one."""
+        """Remember one review by each person, since GitHub's search takes a while to find a new one."""
         self._review_by |= {review.comment.author.casefold(): node for node, review in reviews.items()}
 
     def can_write(self, login: str) -> bool:
@@ -53,7 +53,10 @@ class Access:
         return found is not None and found.permission in ("admin", "write")
 
     def _seen_from_outside(self, login: str) -> bool:
-        """Every collaborator on a person's repository can write. In an organization, only a review shows who can."""
+        """Infer write access without having it ourselves.
+
+        Every collaborator on a person's repository can write. In an organisation, only a review shows who can.
+        """
         people = self._api.walk(_ASSIGNABLE, _Login, "repository.assignableUsers", login=login)
         if not any(same(person.login, login) for person in people):
             return False

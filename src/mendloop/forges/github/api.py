@@ -1,4 +1,4 @@
-"""GitHub's manners: conditional requests, spaced writes, its rate limits, and GraphQL's way of failing."""
+"""The client for GitHub's API: conditional requests, spaced writes, rate limits, and GraphQL's errors."""
 
 import re
 import threading
@@ -49,7 +49,7 @@ class _Result(Struct):
 
 
 class _Cache:
-    """The answers most recently used. To ask whether one still holds costs nothing against the rate limit."""
+    """The answers most recently used. Asking whether one is still current costs nothing against the rate limit."""
 
     def __init__(self) -> None:
         self._answers: OrderedDict[object, Answer] = OrderedDict()
@@ -85,7 +85,7 @@ class GitHubApi(Api):
     _writing = threading.Lock()
     _next_write = 0.0
     _strikes: ClassVar[Counter[str]] = Counter()
-    """How many limits in a row each token has met."""
+    """How many rate limits in a row each token has met."""
 
     def __init__(self, repo: RepoRef) -> None:
         super().__init__(auth.api_base(repo.server), *auth.credentials(repo))
@@ -114,7 +114,7 @@ class GitHubApi(Api):
         return answer
 
     def _is_full_last_page(self, answer: Answer) -> bool:
-        """Such a page keeps its tag when another appears behind it."""
+        """Whether this is the last page of a list, and full. Such a page keeps its ETag when another is added."""
         is_last = answer.body.lstrip().startswith(b"[") and self.next_page(answer) is None
         return is_last and len(answer.read(list[Raw])) == self.page_size["per_page"]
 
@@ -142,14 +142,14 @@ class GitHubApi(Api):
     # GraphQL. A query that mentions `$owner` is given the repository's `$owner` and `$name`.
 
     def ask(self, query: str, shape: type[T], at: str, **variables: object) -> T:
-        """What a whole answer holds at a dotted path."""
+        """Run a query, and return the value at the dotted path `at`. Raise if the answer reports any problem."""
         answer, problems = self.attempt(query, variables)
         if problems:
             raise self.failure(problems)
         return part(answer, shape, at)
 
     def walk(self, query: str, shape: type[T], at: str, after: str | None = None, **variables: object) -> Iterator[T]:
-        """The nodes of a connection, whose pages are fetched as they are needed."""
+        """Yield the nodes of a connection, fetching its pages as they are needed."""
         for _ in range(MAX_PAGES):
             page: Page[T] = self.ask(query, Page[shape], at, after=after, **variables)  # type: ignore[valid-type]
             yield from page.nodes
@@ -159,7 +159,7 @@ class GitHubApi(Api):
         raise UnavailableError(f"A list from {self.base} has no end; check the server.")
 
     def attempt(self, query: str, variables: dict[str, object]) -> tuple[Answer, list[Problem]]:
-        """An answer whose body is the data, which has holes where there are problems."""
+        """Run a query, and return its data with its problems. The data has holes where there are problems."""
         variables = variables | ({"owner": self.repo.owner, "name": self.repo.name} if "$owner" in query else {})
         url = f"{self.base.removesuffix('/v3')}/graphql"
         sent = {"query": query, "variables": variables}
@@ -183,7 +183,7 @@ class GitHubApi(Api):
 
 
 def part(answer: Answer, shape: type[T], at: str) -> T:
-    """Only the last step of the path may be null, and only if the shape allows that."""
+    """Decode the value at a dotted path. Only the last step may be null, and only if `shape` allows that."""
     for name in at.split("."):
         answer = msgspec.structs.replace(answer, body=bytes(answer.read(dict[str, Raw]).get(name, b"")))
     return answer.read(shape)

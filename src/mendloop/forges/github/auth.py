@@ -38,7 +38,7 @@ def is_loopback(server: str) -> bool:
 
 
 def credentials(repo: RepoRef) -> tuple[Callable[[], str], str]:
-    """A function that gives a valid token, and what a person knows that token as."""
+    """Return a function that gives a valid token, and the name by which a person knows that token."""
     if not (repo.server.startswith("https://") or is_loopback(repo.server)):
         raise UsageError(f"A token would reach {repo.server} unencrypted; use https in GH_HOST.")
     if tokens.has_app(repo.server):

@@ -51,7 +51,7 @@ class _Commit(Shape):
 
 
 def state(spelt: str | None) -> model.CheckState:
-    """Of a status, a rollup, or a check run's conclusion, which is null while it runs."""
+    """Translate the state of a status or a rollup, or a check run's conclusion, which is null while it runs."""
     if spelt in (None, "PENDING", "EXPECTED"):
         return "pending"
     return "passed" if spelt in ("SUCCESS", "NEUTRAL", "SKIPPED") else "failed"
@@ -121,7 +121,7 @@ class _Rule(Struct):
 
 
 def protection(api: GitHubApi, branch: str) -> model.Protection:
-    """Classic protection and every ruleset apply together."""
+    """Read a branch's protection. Classic protection and every ruleset apply together."""
     rules = [_classic(api, branch)]
     # A plan or a server that has no rulesets refuses the question.
     with suppress(ForbiddenError, NotFoundError):
@@ -135,7 +135,7 @@ def protection(api: GitHubApi, branch: str) -> model.Protection:
 
 
 def _classic(api: GitHubApi, name: str) -> _Parameters:
-    """Only an administrator may read the rule itself. Others piece together the part that they are shown."""
+    """Read classic protection. Only an administrator may read the rule, so others piece together what they see."""
     path = f"/repos/{api.repo.slug}/branches/{segment(name)}"
     branch = api.get(path, _Branch)
     if not branch.protected:

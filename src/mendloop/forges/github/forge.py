@@ -1,4 +1,4 @@
-"""The adapter for GitHub. Writes use REST where it has a way; reads use whichever API tells the whole story."""
+"""The adapter for GitHub. Writes use REST where it has a way; reads use whichever API gives the full answer."""
 
 import re
 import time
@@ -100,7 +100,7 @@ class _Event(Struct):
 
 
 class _Account(Struct):
-    """Empty for an author whom GitHub does not know."""
+    """A commit author's account. It is empty for an author whom GitHub does not know."""
 
     login: str | None = None
 
@@ -125,7 +125,7 @@ class GitHub(RestForge):
 
     @cached_property
     def _login(self) -> str:
-        """`/user` is closed to installations, and so to the token of a workflow."""
+        """Our login, read by GraphQL: `/user` is closed to installations, and so to the token of a workflow."""
         return self.api.ask("query { viewer { login } }", str, "viewer.login")
 
     def repository(self) -> model.Repository:
@@ -141,7 +141,7 @@ class GitHub(RestForge):
             super().ping()
 
     def only_writers_edit(self) -> bool:
-        """An App can too. GitHub names the editors instead."""
+        """Always False, since an App can edit comments too. GitHub names the editors instead."""
         return False
 
     def can_write(self, login: str) -> bool:
@@ -272,7 +272,7 @@ class GitHub(RestForge):
 
     def fork(self) -> Effect:
         def find() -> Receipt | None:
-            # Its name is another if ours was taken, and it has no branch until GitHub has copied it.
+            # The fork has another name if this one was taken, and it has no branch until GitHub has copied it.
             for fork in self.api.walk(_FORKS, _Repository, "repository.forks"):
                 if fork.default_branch_ref and same(fork.name_with_owner.partition("/")[0], self.me()):
                     return Receipt(fork.name_with_owner, f"{self.repo.server}/{fork.name_with_owner}")
@@ -301,7 +301,7 @@ class GitHub(RestForge):
         def find() -> Receipt | None:
             return Receipt(thread.id) if self.api.ask(_RESOLVED, bool, "node.isResolved", id=thread.id) else None
 
-        # A thread that a person reopens is ours to resolve again only once it has gone on.
+        # A thread that a person reopens is resolved again only once it has a new comment.
         key = f"#{number} resolve {thread.id} {thread.comments[-1].id}"
         return self._effect("comment", key, write, find, idempotent=True)
 

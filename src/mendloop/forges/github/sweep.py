@@ -44,7 +44,7 @@ class _Rollup(Shape):
 
 
 class _Signs(Shape):
-    """The few signs that are read. The rest are only digested."""
+    """The few fields of the `signs` fragment that are read. The rest only go into the digest."""
 
     head_ref_oid: str
     base_ref: _Base | None
@@ -65,11 +65,11 @@ def sweep(api: GitHubApi, watches: Sequence[model.Watch], cursor: str | None) ->
             tips[base.name] = base.target.oid
             # One push to the base would otherwise have every pull request read again. The caller has the tip.
             raw = raw.replace(base.target.oid.encode(), b"")
-        if signs.review_threads.total_count > 100:  # the rest are out of sight
+        if signs.review_threads.total_count > 100:  # the threads past 100 cannot be seen
             continue
         digest, ci = before.get(watch.number, ("", ""))
         now[watch.number] = hashlib.blake2b(raw, digest_size=8).hexdigest(), watch.ci
-        # The caller may have read a passing state between two sweeps that saw the same. It is told so once.
+        # The caller may have read a short-lived state between two sweeps that saw the same. It is told so once.
         misled = watch.ci not in (ci, checks.state(rollup.state) if (rollup := signs.status_check_rollup) else "none")
         if digest == now[watch.number][0] and watch.head == signs.head_ref_oid and not misled:
             changed.discard(watch.number)
@@ -99,7 +99,7 @@ def _fetch(api: GitHubApi, watches: Sequence[model.Watch]) -> list[_Seen]:
 
 
 def _batch(api: GitHubApi, watches: Sequence[model.Watch]) -> list[_Seen]:
-    """One that is gone, or partly hidden from us, is left out, so that it counts as changed and is read on its own."""
+    """Query a batch. A pull request that is gone or partly hidden is left out, so it is read on its own."""
     named = {f"p{index}": watch for index, watch in enumerate(watches)}
     answer, problems = api.attempt(_query(len(named)), {alias: watch.number for alias, watch in named.items()})
     holes = {each.path[1] for each in problems if each.path and len(each.path) > 1}

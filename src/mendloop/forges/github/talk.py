@@ -119,7 +119,7 @@ class _LastEdits(Shape):
 
 
 def login(actor: Actor | None) -> str:
-    """As REST spells it. GraphQL drops a bot's suffix, so that it reads like the person of that name."""
+    """Return a login as REST spells it. GraphQL drops a bot's suffix, so the bot would pass for a person."""
     if actor is None:
         return "ghost"
     return f"{actor.login.removesuffix('[bot]')}[bot]" if actor.kind == "Bot" else actor.login
@@ -130,7 +130,7 @@ def comments(api: GitHubApi, number: int) -> list[model.Comment]:
 
 
 def reviews(api: GitHubApi, number: int, dismissed: bool) -> dict[str, model.Review]:
-    """By node id."""
+    """Return a pull request's submitted reviews by node id, oldest first."""
     wanted = _VERDICTS.keys() - (set() if dismissed else {"DISMISSED"})
     texts = [text for text in api.walk(_REVIEWS, _Text, "repository.it.reviews", number=number) if text.state in wanted]
     for text in texts:
@@ -205,7 +205,7 @@ def _models(api: GitHubApi, texts: Sequence[_Text]) -> Iterator[model.Comment]:
 
 
 def _editors(api: GitHubApi, ids: list[str]) -> dict[str, set[str]]:
-    """Everyone who edited each text, not only the last. A history longer than one page is left out, as unknown."""
+    """Return everyone who edited each text, not only the last. A history of over one page is left out, as unknown."""
     return {
         history.id: {login(edit.editor) for edit in edits.nodes}
         for start in range(0, len(ids), 100)

@@ -26,7 +26,7 @@ class _Piece(Struct, gc=False):
     at: float
     nodes: list[Node]
     room: int
-    """An issue keeps room for its result, which would otherwise push every later node along."""
+    """The places that it takes. An issue keeps one for its result, which would otherwise shift every later node."""
 
 
 class _Sketch:
@@ -77,7 +77,7 @@ class _Sketch:
             self.findings.append(Observed(f"{last}_outcome", last, "outcome", card.result))
 
     def add_todos(self) -> None:
-        """Capability gaps, todos that wait for a merge, and both sides of a supersession."""
+        """Add nodes for capability gaps, todos that wait for a merge, and both sides of a supersession."""
         linked = " OR ".join(f"""data LIKE '%"{field}":"%'""" for field in ("gap", "resume_when", "supersedes"))
         found = todos.select(self.store, f"goal = ? AND ({linked}) ORDER BY position", self.goal)
         known = {todo.id for todo in found}
@@ -125,7 +125,7 @@ class _Sketch:
 
 
 def graph(store: Store, goal: str) -> Graph:
-    """It is read from the store as it is now, whether or not the goal keeps its graph current elsewhere."""
+    """Build a goal's graph from the store, whether or not the goal keeps its graph current elsewhere."""
     sketch = _Sketch(store, goals.name(goal))
     sketch.add_cards()
     sketch.add_todos()
@@ -143,7 +143,7 @@ def graph(store: Store, goal: str) -> Graph:
 
 
 def mark(store: Store, goal: str) -> str:
-    """Cheap, and different whenever the graph may be."""
+    """Return a cheap fingerprint that changes whenever the graph may have changed."""
     sql = "SELECT COUNT(*), MAX(updated_at) FROM records WHERE kind = ? AND goal = ?"
     said = store.rows(sql, DISCOVERIES.kind, goal)
     return _digest(store.value("SELECT MAX(id) FROM events"), said)
@@ -198,7 +198,7 @@ def _ending(node_id: str, card: Outcome) -> Node:
 
 
 def _public_title(todo: Todo) -> str:
-    """A todo's text was never meant for the public, unlike an issue's title."""
+    """Return a todo's title, unless the scan objects. Unlike an issue's, its text was never meant for the public."""
     line = todo.text.partition("\n")[0][:2000]
     return "(private text)" if scan([Content(todo.id, line)]) else words.clip(line, _TITLE_BYTES)
 

@@ -1,4 +1,4 @@
-"""Proposing todos from the graph's loose ends. A proposal starts nothing and permits nothing."""
+"""Proposing todos for the graph's open nodes. A proposal starts nothing and permits nothing."""
 
 from mendloop.kernel import goals, todos
 from mendloop.kernel.records import Records
@@ -18,7 +18,7 @@ _MARKS = Records("explore_proposed", str)
 
 
 def propose(store: Store) -> None:
-    """The background job, for the active goals that have switched it on."""
+    """Propose todos for the active goals that have switched the harness on. This is a background job."""
     for goal in goals.listing(store):
         if goal.status != "active" or not goal.explore_harness:
             continue
@@ -32,7 +32,7 @@ def propose(store: Store) -> None:
 
 
 def _propose(store: Store, goal: str, nodes: list[Node]) -> None:
-    """Each is made once, newest first, and withdrawn when its node moves on."""
+    """Add each proposal once, newest first, and withdraw those whose node has moved on."""
     wanted = {f"{_PREFIX}{node.id}": node for node in reversed(nodes) if (node.kind, node.status) in _PROPOSALS}
     sql = "SELECT key, live FROM todos WHERE goal = ? AND key LIKE ?"
     made: dict[str, int] = dict(store.rows(sql, goal, f"{_PREFIX}%"))

@@ -47,9 +47,9 @@ class Elsewhere(Struct, frozen=True, gc=False):
 
 class GraphStage(Struct, frozen=True, kw_only=True):
     number: int
-    """From 1. New work joins the last stage."""
+    """The stage's number, from 1. New work joins the last stage."""
     lanes: dict[Lane, list[Node]]
-    """Only those that have nodes."""
+    """The nodes by lane. An empty lane is left out."""
     edges: list[Edge]
     elsewhere: list[Elsewhere]
     digest: str
@@ -66,4 +66,4 @@ class Graph(Struct, frozen=True, kw_only=True):
     findings: list[Observed]
     stages: list[GraphStage]
     digest: str
-    """Of the nodes, edges and findings."""
+    """A digest of the nodes, edges and findings."""

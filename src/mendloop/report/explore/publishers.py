@@ -1,4 +1,4 @@
-"""Places outside that show a goal's graph."""
+"""The interface of the outside places that show a goal's graph."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
@@ -9,23 +9,23 @@ from mendloop.report.explore.model import Graph
 
 
 class Publisher(Protocol):
-    """It is made of parts that are written one by one: all the rows, say, or each stage's picture."""
+    """A place that shows the graph. It is written part by part: all the rows, say, or each stage's picture."""
 
     @property
     def name(self) -> str:
-        """Names the destination, so that a new one gets everything again. It is shown, so it holds no secret."""
+        """The destination's name, so that a new one gets everything again. It is shown, so it holds no secret."""
 
     def digests(self, graph: Graph) -> Mapping[str, str]:
-        """The digest that each part should have. This makes no request."""
+        """Return the digest that each part should have. This makes no request."""
 
     def write(self, graph: Graph, part: str) -> None:
         """Write one part through the door and read it back, or raise a `MendloopError`.
 
-        A part that was written earlier and is no longer among the digests is to be emptied.
+        A part that was written earlier but is not among the digests is to be emptied.
         """
 
 
 PublishersFor = Callable[[Store, str], Sequence[Publisher]]
 
 CONFIGURED = Records("explore_has_sinks", bool)
-"""By goal. Whoever configures a publisher sets it, so that other goals need not import that publisher's code."""
+"""The goals that have a publisher. Whoever configures one sets this, so other goals need not import its code."""

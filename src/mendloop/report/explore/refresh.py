@@ -32,9 +32,9 @@ class Refreshed(Struct, kw_only=True):
     stages: int = 0
     sinks: list[Publication] = []
     sinks_current: bool = False
-    """Only then may anyone say that the outside shows the present state."""
+    """Every sink is written and read back. Only then may anyone say that the outside shows the present state."""
     todo: str | None = None
-    """It stays until they are."""
+    """The todo to publish the graph, which stays until the sinks are current."""
 
 
 class _State(Struct, frozen=True):
@@ -74,7 +74,7 @@ def refresh(store: Store, goal: str, publishers_for: PublishersFor, *, suppress:
 
 
 def refresh_all(store: Store, publishers_for: PublishersFor) -> None:
-    """The background job. A publisher that is behind has its todo, and is tried again after a while."""
+    """Refresh the goals that are due, as a background job. A publisher that is behind is retried after a while."""
     for goal in goals.listing(store):
         if goal.status == "paused" or not goal.explore_graph:
             continue
@@ -126,7 +126,7 @@ def _sync(store: Store, drawn: Graph, publisher: Publisher, suppress: bool) -> P
 
 
 def _settle(store: Store, goal: str, now: _State, behind: bool) -> tuple[str | None, str | None]:
-    """Keep exactly one todo while a publisher is behind. Returns the digest before, and that todo."""
+    """Keep exactly one todo while a publisher is behind. Return the earlier digest, and that todo."""
     with store.transaction():
         before = _STATES.get(store, goal) or _State()
         todo = None

@@ -1,1 +1,1 @@
-"""What the work was worth, worked out from the event log."""
+"""Metrics of the work, computed from the event log."""

@@ -1,4 +1,4 @@
-"""What happened in one repository for one goal, as named series."""
+"""A `Book` holds what happened in one repository for one goal, as named series of times and amounts."""
 
 from array import array
 from bisect import bisect_left
@@ -11,7 +11,7 @@ from mendloop.report.metrics.model import Output
 
 
 def _series() -> "array[float]":
-    """It takes a quarter of the memory of a list."""
+    """Return an empty series. An array takes a quarter of the memory of a list."""
     return array("d")
 
 
@@ -20,14 +20,14 @@ class Book:
         self.goal = goal
         self.repo = repo
         self.moments: defaultdict[str, array[float]] = defaultdict(_series)
-        """When each thing that is merely counted happened."""
+        """For each thing that is only counted, the times at which it happened."""
         self.amounts: defaultdict[str, array[float]] = defaultdict(_series)
-        """When and how much, in turn and in any order."""
+        """For each thing that has an amount, pairs of time and amount, flattened and in any order."""
         self.outputs: list[Output] = []
         self._sorted: dict[str, int] = {}
 
     def sort(self) -> None:
-        """Nearly free, as only a second machine's clock puts events out of order."""
+        """Sort the moments. This is nearly free, as only a second machine's clock puts events out of order."""
         for name, moments in self.moments.items():
             if (new := moments[self._sorted.get(name, 0) :].tolist()) != sorted(new):
                 moments[:] = array("d", sorted(moments))
@@ -35,7 +35,7 @@ class Book:
 
 
 class Period(Struct, frozen=True):
-    """Some books, from `since` up to but not including `until`."""
+    """The series of some `Book`s, from `since` up to but not including `until`."""
 
     books: list[Book]
     since: float = -inf
@@ -57,7 +57,7 @@ class Period(Struct, frozen=True):
         return found
 
     def total(self, name: str) -> float:
-        """A series named `reached_*` holds when each thing that began in the period got there, which may be later."""
+        """Count or sum a series. `reached_*` counts what began in the period and reached that point before its end."""
         if name.startswith("reached_"):
             return len([at for at in self.values(name) if at < self.until])
         total = self.count(name) + sum(self.values(name))
@@ -76,6 +76,6 @@ class Period(Struct, frozen=True):
 
 class Books(dict[tuple[str, str], Book]):
     def book(self, goal: str, subject: str) -> Book:
-        """A subject that names no repository, such as a todo, has a book with no repository."""
+        """Return the `Book` for a goal and a subject's repository. A subject such as a todo has no repository."""
         key = goal, subject.rpartition("#")[0].lower()
         return self.get(key) or self.setdefault(key, Book(*key))

@@ -20,7 +20,7 @@ _RETRY_SECONDS = 3600
 
 
 def capture(store: Store, repo: RepoRef) -> Snapshot:
-    """Its stock, and the state of the newest issues and pull requests whose end nobody has told us of."""
+    """Read a repository's counts, and the state of its newest issues and pull requests whose end is not on record."""
     name = goals.repository_name(store, repo.slug, repo.server, reserve=False).lower()
     forge = connect(repo)
     stock = forge.stock()
@@ -54,7 +54,7 @@ def capture(store: Store, repo: RepoRef) -> Snapshot:
 
 
 def daily(store: Store, slug: str) -> None:
-    """A forge that cannot be read leaves a gap, which the figures own up to."""
+    """Take and keep a repository's daily snapshot. A forge that cannot be read leaves a gap, which the figures show."""
     DUE.put(store, slug, time.time() + _RETRY_SECONDS)
     try:
         for case in cases.select(store, "repo = ? ORDER BY created_at LIMIT 1", slug):

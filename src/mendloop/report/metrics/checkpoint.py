@@ -1,4 +1,4 @@
-"""A long log as far as it was folded, kept in the cache so that the next process reads only what came after."""
+"""A cache of the metrics computed from a long event log, so that the next process reads only the later events."""
 
 import sys
 from array import array
@@ -53,7 +53,7 @@ def save(store: Store, every: Books, stories: dict[str, Story], read_to: int) ->
 
 
 def load(store: Store) -> tuple[Books, dict[str, Story], int]:
-    """Nothing, unless it is whole, and was made from this very log by these very rules."""
+    """Load the cache. Return empty results unless it is whole, and was made from this very log by these very rules."""
     with suppress(OSError, LookupError, ValueError), store.home.path("cache", "metrics").open("rb") as file:
         head = msgpack.decode(_part(file), type=_Head)
         if head.mark == _mark(store, head.read_to):
@@ -78,7 +78,7 @@ def _stories(file: BinaryIO, books: list[Book], count: int) -> dict[str, Story]:
     def book_at(_: type, place: Any) -> Any:
         return books[place]
 
-    # A story changes its pull request's state in place, so the two must be one object again.
+    # A `Story` changes its pull request's state in place, so the two must be one object again.
     outputs = {(output.issue, output.opened_at): output for book in books for output in book.outputs}
     decode = msgpack.Decoder(list[Story], dec_hook=book_at).decode
     stories = {}
@@ -90,6 +90,6 @@ def _stories(file: BinaryIO, books: list[Book], count: int) -> dict[str, Story]:
 
 
 def _mark(store: Store, read_to: int) -> str:
-    """An event's time tells this log from a restored or another one that has reached the same number."""
+    """Fingerprint the rules and the log. The last event's time tells it from another log of the same length."""
     last = store.rows("SELECT subject, kind, at FROM events WHERE id = ?", read_to)
     return digest(Path(story.__file__).read_bytes() + msgpack.encode((last, sys.byteorder)))

@@ -7,7 +7,7 @@ from mendloop.report.metrics.snapshots import DUE
 
 
 def take_snapshots(store: Store) -> None:
-    """One look a day at each repository that has a case. Two small queries if none is due."""
+    """Take one snapshot a day of each repository that has a case. If none is due, this costs two small queries."""
     due = DUE.all(store)
     for slug in queries.repositories(store):
         if clock.is_over(due.get(slug, 0), longest=2 * 86_400):

@@ -14,7 +14,7 @@ _SPANS = ((86_400, "d"), (3600, "h"), (60, "min"))
 
 
 def shown(value: float | None, unit: Unit) -> str:
-    """A figure as people read it."""
+    """Format a figure for people to read."""
     if value is None:
         return ""
     if value < 0:
@@ -25,7 +25,7 @@ def shown(value: float | None, unit: Unit) -> str:
 
 
 def markdown(impact: Impact) -> str:
-    """Its columns line up, so that it reads well in a terminal too."""
+    """Format the figures as Markdown. Its columns line up, so that it reads well in a terminal too."""
     bounds = [f"{word} {at:%Y-%m-%d %H:%M} UTC" for word, at in (("from", impact.since), ("to", impact.until)) if at]
     parts = [" ".join(["# Impact", *([f"of {_code(impact.goal)}"] if impact.goal else []), *bounds])]
     for group, found in groupby(impact.rows, key=lambda row: row.metric_group):
@@ -51,7 +51,7 @@ def csv(impact: Impact) -> str:
 
 
 def prometheus(impact: Impact) -> str:
-    """Gauges in the text format. What is not known has no sample."""
+    """Format the figures as Prometheus gauges. What is not known has no sample."""
     lines = []
     for row in impact.rows:
         if row.current is not None:
@@ -68,7 +68,7 @@ def prometheus(impact: Impact) -> str:
 
 
 def _cell(value: object) -> object:
-    """A spreadsheet would run text that begins like a formula. Numbers stay numbers."""
+    """Format a CSV cell. Text that begins like a formula is quoted, or a spreadsheet would run it."""
     if isinstance(value, datetime):
         return value.isoformat(timespec="seconds")
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+@-]|[\t\r]", value) else value

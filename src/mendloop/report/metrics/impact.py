@@ -31,7 +31,7 @@ class Overrides(Struct, frozen=True, kw_only=True):
 
 
 class Selection:
-    """The books of a goal or a repository. Use it while reading the ledger."""
+    """The `Book`s of a goal or a repository. Use it inside `ledger.reading`."""
 
     def __init__(
         self, store: Store, read: ledger.Ledger, goal: str | None, repo: str | None, current: Snapshot | None = None
@@ -51,7 +51,7 @@ class Selection:
         return Period(self.books, -inf if since is None else since, inf if until is None else until)
 
     def on_forges(self, period: Period) -> list[str]:
-        """The repositories whose stock belongs beside this period's work."""
+        """List the repositories whose issue and pull request counts belong beside this period's work."""
         if self.repo:
             return [self.repo]
         watched = {r for r in self._looked_at if not self.goal or r in self.repos or r == self._homes.get(self.goal)}
@@ -59,7 +59,7 @@ class Selection:
         return sorted(watched | {repo for repo in active if not repo.startswith("local/")})
 
     def present(self) -> dict[str, float]:
-        """The totals that have no history."""
+        """Return the totals that are known only for the present."""
         followed = "awaits IN ('step', 'turn', 'gate', 'forge', 'retry', 'time') AND pull IS NOT NULL"
         ours = [case for case in cases.select(self.store, followed) if self._about(case.goal, case.id)]
         checks: list[str] = [case.pull.ci for case in ours if case.pull]
@@ -108,7 +108,7 @@ def impact(
 
 
 def monthly(store: Store, *, goal: str | None = None, repo: str | None = None, months: int = 12) -> list[Month]:
-    """Up to this many months, oldest first, from the first with any work to the present one."""
+    """Return the totals of up to this many months, oldest first, from the first with any work to the present one."""
     today = datetime.now(UTC)
     this = today.year * 12 + today.month - 1
     starts = [datetime(n // 12, n % 12 + 1, 1, tzinfo=UTC) for n in range(this - months + 1, this + 2)]

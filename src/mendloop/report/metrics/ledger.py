@@ -1,4 +1,4 @@
-"""The event log folded into books. A process reads each event once."""
+"""The event log, summed up into a `Book` of series for each goal and repository. A process reads each event once."""
 
 import threading
 from collections.abc import Iterator
@@ -17,14 +17,14 @@ WORTH_KEEPING = 200_000  # fewer events than this are read again about as quickl
 
 
 class Ledger:
-    """`stories` are by subject, in lower case."""
+    """The metrics of the events read so far. `stories` are by subject, in lower case."""
 
     def __init__(self, store: Store) -> None:
         self.books, self.stories, self.read_to = checkpoint.load(store)
         self._kept_to = self.read_to
 
     def catch_up(self, store: Store) -> None:
-        """Writers take turns on both databases, so an event never appears behind one that has been read."""
+        """Read the new events. Both databases allow one writer at a time, so none appears behind one already read."""
         last = store.value("SELECT MAX(id) FROM events") or 0
         if last == self.read_to:
             return
@@ -58,7 +58,7 @@ _LOCK = threading.RLock()
 
 @contextmanager
 def reading(store: Store) -> Iterator[Ledger]:
-    """The ledger, up to date and this thread's alone."""
+    """Lock the ledger for this thread, bring it up to date, and yield it."""
     with _LOCK:
         ledger = _LEDGERS.pop(store, None) or Ledger(store)  # One that fails half-way is not kept.
         try:

@@ -138,7 +138,7 @@ class Measured(Struct, frozen=True):
 
 
 def read(measure: Measure, period: Period, given: Mapping[str, float]) -> Measured:
-    """`given` holds totals that stand in for series."""
+    """Compute a measure for a period. `given` holds totals that stand in for series."""
     if measure.unit == "seconds":
         values = sorted(period.values(measure.top))
         middle = len(values) // 2

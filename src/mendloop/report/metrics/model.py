@@ -23,7 +23,7 @@ class Row(Struct, frozen=True, kw_only=True):
     source: str
     source_url: str | None = None
     updated_at: datetime | None = None
-    """When its source last had news. A poll does not move it."""
+    """When its source last changed. A poll that finds nothing new does not move it."""
     missing_code: str | None = None
     missing_reason: str | None = None
 
@@ -38,7 +38,7 @@ class Output(Struct, gc=False):
 
 
 class Totals(Struct, frozen=True, kw_only=True):
-    """The few figures that are compared between months or repositories. None is not known."""
+    """The few figures that are compared between months or repositories. None means not known."""
 
     selected: int
     pull_requests: int
@@ -50,7 +50,7 @@ class Totals(Struct, frozen=True, kw_only=True):
 
 class Month(Totals, frozen=True, kw_only=True):
     month: str
-    """As `2027-01`, in UTC."""
+    """The month in UTC, as `2027-01`."""
     since: float
     until: float
 

@@ -1,4 +1,4 @@
-"""How many looks at a pull request were spared. A quiet poll writes no event, so it is counted here."""
+"""How many reads of a pull request the sweeps saved. A quiet poll writes no event, so it is counted here."""
 
 from collections.abc import Collection
 
@@ -14,11 +14,11 @@ class Polls(Struct, frozen=True):
 
 
 POLLS = Records("polls", Polls)
-"""By a repository's URL, or by the name of a case that is watched alone."""
+"""The counts, by a repository's URL or by the name of a case that is watched alone."""
 
 
 def skipped(store: Store, repos: Collection[str]) -> int | None:
-    """None if none of these repositories was ever polled."""
+    """Return how many reads were saved in these repositories, or None if none of them was ever polled."""
     endings = tuple(f"/{repo}" for repo in repos)
     found = [polls for key, polls in POLLS.all(store).items() if f"/{key.lower().partition('#')[0]}".endswith(endings)]
     return sum(polls.unchanged for polls in found) if found else None

@@ -14,12 +14,12 @@ from mendloop.report.metrics.snapshots import Snapshot
 
 
 class ReportedBooks:
-    """What mendloop saw itself outranks whatever was said of an issue or a pull request."""
+    """The series that come from reports and snapshots. What mendloop saw itself outranks whatever was reported."""
 
     def __init__(self, store: Store, ledger: Ledger, goal: str | None, snapshots: Mapping[str, Snapshot]) -> None:
         self.books = Books()
         self.open_pulls: list[tuple[Book, int, str]] = []
-        """The book, number and state of checks of each."""
+        """The `Book`, number and state of checks of each open pull request."""
         self.merged_for: dict[str, Book] = {}
         """The issues whose fix was merged, but that the log does not show as closed."""
         self._pull_states = {
@@ -43,7 +43,7 @@ class ReportedBooks:
         ours = {output.url.lower() for book in ledger.books.values() for output in book.outputs}
         for case, said in reports:
             assert case.repo, "only a case on a forge can be reported on"
-            if case.driver != "caller":  # Its own events tell of the issue.
+            if case.driver != "caller":  # The case's own events cover the issue.
                 said = Reported(pulls=said.pulls)
             pulls = [pull for pull in said.pulls if case.repo.pull_url(pull.number).lower() not in ours]
             for pull in pulls:
@@ -86,7 +86,7 @@ class ReportedBooks:
             self.merged_for[case.id.lower()] = book
 
     def _latest_state(self, pull_id: str, pull: ReportedPull) -> tuple[str, str, float]:
-        """Its state, its checks and when it ended. A snapshot may know better than the last report."""
+        """Return a pull request's state, its checks and when it ended. A snapshot may be newer than the last report."""
         if pull.facts.state == "open" and pull_id in self._pull_states:
             later, seen_at = self._pull_states[pull_id]
             if later.state != "OPEN" or seen_at > pull.updated_at:

@@ -1,4 +1,4 @@
-"""A repository's own stock of issues and pull requests, kept for the days on which it changed."""
+"""Snapshots of a repository's counts of issues and pull requests, kept for the days on which they changed."""
 
 import re
 from datetime import datetime
@@ -49,7 +49,7 @@ class Flow(Struct, frozen=True):
     issues_closed: Count
     pull_requests_opened: Count
     pull_requests_closed: Count
-    """Merged ones included."""
+    """The count includes merged ones."""
     pull_requests_merged: Count | None = None
 
 
@@ -60,7 +60,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     open_issues: Count
     open_pull_requests: Count
     closed_issues: Count | None = None
-    """Like the next two, since the repository began."""
+    """Like the next two, this is the total since the repository began."""
     closed_pull_requests: Count | None = None
     merged_pull_requests: Count | None = None
     flow_since_baseline: Flow | None = None
@@ -76,7 +76,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 class Kept(Struct, frozen=True):
     snapshot: Snapshot
     seen_at: float
-    """The last look at which it was still true."""
+    """When a snapshot last found the same state."""
 
     @property
     def at(self) -> float:
@@ -84,12 +84,12 @@ class Kept(Struct, frozen=True):
 
 
 DUE = Records("repository_due", float)
-"""When each repository that was ever looked at is due for its next look."""
+"""When the next snapshot is due, for each repository that has had one."""
 _KEPT = Records("repository_snapshot", Kept)
 
 
 def keep(store: Store, snapshot: Snapshot) -> bool:
-    """Store it if it is news. It replaces an earlier one of its day, unless that is the very first."""
+    """Store a snapshot if it differs from the last. It replaces an earlier one of its day, but never the very first."""
     repo = snapshot.repo
     at = snapshot.captured_at.timestamp()
     with store.transaction():
@@ -116,7 +116,7 @@ def number_in(ref: str) -> int:
 
 
 def _key(repo: str, at: float) -> str:
-    """Keys sort by time."""
+    """Return a snapshot's key. The keys of a repository sort by time."""
     return f"{repo} {min(max(at, 0), 1e11):019.6f}"
 
 

@@ -47,7 +47,7 @@ class Span(Struct, frozen=True):
 
 
 def span(store: Store, repo: str, period: Period, baseline: Snapshot | None, current: Snapshot | None) -> Span:
-    """Stored snapshots stand in for those that are not given."""
+    """Return a repository's state at both ends of a period. Stored snapshots stand in for those that are not given."""
     end = Kept(current, current.captured_at.timestamp()) if current else snapshots.latest(store, repo, period.until)
     if end is None or (not current and end.seen_at < period.since):
         return Span(repo, None, None)
@@ -71,7 +71,7 @@ def _start(store: Store, repo: str, since: float) -> Snapshot | None:
 
 
 def flow(baseline: Snapshot, current: Snapshot) -> Flow | None:
-    """Net of what was reopened or deleted. None where a total is missing or has shrunk."""
+    """Return the flow between two snapshots, net of reopenings and deletions. None if a total is missing or shrank."""
 
     def growth(field: str) -> int | None:
         before = getattr(baseline, field)
@@ -88,7 +88,7 @@ def flow(baseline: Snapshot, current: Snapshot) -> Flow | None:
 
 
 def rows(spans: list[Span], period: Period, source: str, url: str | None) -> list[Row]:
-    """A sum is given only if every repository is in it."""
+    """Return the repository rows. A sum is given only if every repository has a figure for it."""
     spans = spans or [Span("any repository", None, None)]
     oldest = min(span.seen_at for span in spans)
     at = datetime.fromtimestamp(oldest, UTC) if oldest else None
@@ -118,7 +118,7 @@ def _read(measure: Measure, spans: list[Span], period: Period) -> tuple[Measured
     whole = sum(getattr(span.flow, measure.bottom or measure.top) for span in spans)
     if measure in _FLOW:
         return Measured(whole), 0
-    # The agent's part is counted between the same two looks as the whole.
+    # The agent's part is counted between the same two snapshots as the whole.
     ours = sum(
         Period(period.of(span.repo).books, span.baseline.captured_at.timestamp(), span.seen_at).count(measure.top)
         for span in spans

@@ -1,4 +1,4 @@
-"""What each kind of event adds to the books."""
+"""What each kind of event adds to the metrics' series."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,13 +20,13 @@ class Story(Struct, array_like=True, gc=False):
     subject: str
     book: Book
     selected_at: float | None = None
-    """None unless it is a case."""
+    """When the case was opened. None if the subject is not a case."""
     pull: Output | None = None
     adopted: bool = False
     reviewed: bool = False
     proven_head: str | None = None
     first_head: str | None = None
-    """What the pull request was opened with, until its checks have spoken."""
+    """The commit that the pull request was opened with, until its checks have ended."""
     interrupted: bool = False
     answered: bool = False
     priced: bool = False

@@ -61,7 +61,7 @@ class Coverages(Struct, frozen=True):
 
 class Supplement(Struct, frozen=True):
     counts: dict[str, Count | None]
-    """None is not known."""
+    """The counts by name. None means not known."""
     coverage: Coverages = Coverages()
 
 
@@ -102,7 +102,7 @@ class Batch(Struct, frozen=True):
 def compose(
     store: Store, batch: Batch | None, *, goal: str | None, repo: str | None, since: float | None, until: float | None
 ) -> Supplement:
-    """The batch holds what mendloop did not see, and is added to what it did."""
+    """Count the events of our own log, and add those of the batch, which mendloop did not see."""
     with ledger.reading(store) as read:
         period = Selection(store, read, goal, repo).period(since, until)
         counts: dict[str, int | None] = {
@@ -120,7 +120,7 @@ def compose(
 
 
 def totals(supplement: Supplement) -> dict[str, float]:
-    """The known counts, under the names of the series that they stand in for."""
+    """Return the known counts, under the names of the series that they stand in for."""
     counts = {name.removeprefix("loopx_"): count for name, count in supplement.counts.items() if count is not None}
     if unknown := sorted(counts.keys() - _COUNTS.keys()):
         raise UsageError(f"A supplement has no count `{unknown[0][:80]}`; `metrics-supplement` prints their names.")
@@ -152,7 +152,7 @@ def _tally(listed: list[Event], period: Period) -> Counter[str]:
 
 
 def _closing(history: list[str]) -> dict[str, int]:
-    """Of one issue. A close is ours only if it came after our published request."""
+    """Count one issue's closing events. A close is ours only if it came after our published request."""
     asked, closed, reopened = list(_CLOSING)[1:]
     since_asking = history[history.index(asked) :] if asked in history else []
     converted = closed in since_asking
