@@ -32,7 +32,7 @@ def test_the_table_has_every_command_and_no_other():
     names = {*commands, *(path.split()[0] for path in commands)}
     assert {table.access(path) for path in commands} == {"person", "routine", "tool", "shell"}
     assert {*table.ACCESS, *table.FROM_THE_SPECIFICATION, *(n for each in table.HELP.values() for n in each)} <= names
-    for path, flag in table.PERSON_ONLY_FLAGS.items():
+    for path, flag in table.PERSON_ONLY_FLAGS:
         assert any(flag in parameter.opts for parameter in commands[path].params), path
 
 

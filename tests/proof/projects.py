@@ -7,6 +7,7 @@ from mendloop.process.sandbox import Sandbox
 from mendloop.process.settings import SandboxSettings
 from mendloop.proof.prover import Prover
 from mendloop.proof.settings import TestSettings
+from mendloop.proof.setup.provide import Sources
 from tests.support.repos import commit, git, make_repo
 
 UNITTEST = "python -m unittest discover -s tests"
@@ -39,6 +40,7 @@ class Project:
         self.mirror = Mirror(home, str(self.path))
         self.settings = {"command": command, "repeats": 2, **settings}
         self.sandbox, self.accepted, self.borrow = sandbox or {}, accepted, borrow
+        self.packages, self.origin = (), ""
         self.base = self.fetch()
 
     def fetch(self):
@@ -47,7 +49,8 @@ class Project:
     def prover(self):
         sandbox = Sandbox(self.home, SandboxSettings(**self.sandbox))
         checkout = self.path if self.borrow else None
-        options = {"folder": self.logs, "checkout": checkout, "progress": Progress(), "accepted": self.accepted}
+        options = {"folder": self.logs, "progress": Progress(), "accepted": self.accepted, "packages": self.packages}
+        options |= {"sources": Sources(checkout, self.origin), "from_repository": TestSettings()}
         return Prover(self.mirror, TestSettings(**self.settings), sandbox, **options)
 
     def baseline(self):

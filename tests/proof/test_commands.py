@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from mendloop.proof.commit import Commit
-from mendloop.proof.languages.registry import detect_command
+from mendloop.proof.detection import likely_commands
 from mendloop.proof.results import WHOLE
 from mendloop.proof.scripts import follow
 from tests.proof.projects import BREAKING, BUGGY, CALC, FIX, FIXED, NEW_TEST, UNFIXED, UNITTEST
@@ -100,7 +100,7 @@ def test_a_committed_report_is_not_read(project):
     [
         ({"go.mod": ""}, "go test ./..."),
         ({"Cargo.toml": ""}, "cargo test --workspace"),
-        ({"package.json": '\ufeff{"scripts": {"test": "jest"}}', "yarn.lock": ""}, "yarn test"),
+        ({"package.json": '\ufeff{"scripts": {"test": "jest"}}', "yarn.lock": ""}, "npx jest"),
         ({"package.json": '{"scripts": {"test": "echo no test specified"}}'}, None),
         ({"package.json": "[broken", "Makefile": "check:\r\n\ttrue\r\n"}, "make check"),
         ({"a.test.mjs": "import 'node:test'"}, "node --test"),
@@ -111,7 +111,7 @@ def test_a_committed_report_is_not_read(project):
 )
 def test_detection(project, files, command):
     found = project(files)
-    assert detect_command(Commit(found.mirror, found.base)) == command
+    assert next(iter(likely_commands(Commit(found.mirror, found.base))), None) == command
 
 
 def test_no_command_names_the_setting(project):

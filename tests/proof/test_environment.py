@@ -60,7 +60,7 @@ def test_the_base_runs_once_for_each_command(project):
     calc = project(CALC | {OTHER: cases(other="self.skipTest('')")}, UNITTEST)
     calc.baseline()
     assert calc.expect("proven", FIX).skipped == ["test_other.T.test_other"]
-    assert [run for run in calc.runs() if run != "python"] == ["base", "red", "green", "green", "red"]
+    assert sorted(run for run in calc.runs() if run != "python") == ["base", "green", "green", "red", "red"]
     calc.settings["command"] += " -v"
     calc.baseline()
     assert calc.runs().count("base") == 2
@@ -175,8 +175,8 @@ def test_an_agent_tests_its_own_code_and_cannot_write_to_what_it_borrows(project
     site = make_venv(calc.path / ".venv")
     install_editable(site, calc.path / "src", "pth")
     tree = calc.mirror.checkout(calc.base, tmp_path / "tree").path
-    equipment = calc.prover().equip(tree, calc.base)
-    assert equipment.litter == [".venv"]
+    equipment = calc.prover().equip(tree, calc.base, calc.base)
+    assert equipment.untracked == [".venv"]
     write(tree, SRC_FIX)
     sandbox = Sandbox(home, SandboxSettings())
     box = sandbox.box(writable=[tree, *equipment.writable], readable=equipment.readable)

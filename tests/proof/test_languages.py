@@ -20,8 +20,8 @@ class Tally(Language):
 
     suffixes = (".tally",)
 
-    def detect_command(self, base):
-        return "tally" if "main.tally" in base.files else None
+    def detect_commands(self, base):
+        return ["tally"] if "main.tally" in base.files else []
 
     def prepare_run(self, launch):
         if launch.focus is not None:

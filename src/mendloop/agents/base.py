@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
-Role = Literal["plan", "fix", "review"]
+Role = Literal["setup", "plan", "fix", "review"]
 Status = Literal["done", "denied", "broken_result", "api_error", "unavailable", "timed_out", "over_limit", "crashed"]
 
 LOG = "agent.log"

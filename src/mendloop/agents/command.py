@@ -64,7 +64,7 @@ class CommandLine(Runner):
 
 class CommandAgent(CommandLine):
     name = "command"
-    result_optional = ("plan", "fix")
+    result_optional = ("setup", "plan", "fix")
     how_to_answer = "Write your result as one JSON object to the file named by the variable MENDLOOP_RESULT."
 
     def converse(self, call: Call) -> Report:

@@ -23,7 +23,7 @@ PROGRAMS: dict[str, type[Program]] = {program.name: program for program in (Clau
 def choose(settings: AgentSettings, role: Role = "fix") -> Agent:
     """Return the agent for a role. The fixer is the named agent, else the command, else the first that is ready."""
     fixer = (settings.name or "").strip() or ("command" if settings.command else None)
-    wanted = {"plan": settings.planner, "review": settings.reviewer, "fix": None}[role]
+    wanted = {"plan": settings.planner, "review": settings.reviewer}.get(role)
     if not wanted or wanted == fixer:
         agent = _named(fixer, settings) if fixer else _installed(settings)
     else:

@@ -237,6 +237,8 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     """The fingerprints of the comments that have decided a gate, and so do not count as feedback."""
     accepted: list[str] = []
     """Test files that a person accepted as known not to run."""
+    packages: list[str] = []
+    """What the patch adds to the dependencies, and a person has allowed to be installed."""
 
     # Git
     login: str = ""
@@ -250,6 +252,9 @@ class Case(Struct, kw_only=True, omit_defaults=True):
     route: Route | None = None
     task: Task | None = None
     turns: int = 0
+    set_up_turns: int = 0
+    proposal: Blob | None = None
+    """The agent's `[tests]` settings, until a person has decided on them."""
     plan: Blob | None = None
     hints: Blob | None = None
     attempt: Attempt = field(default_factory=Attempt)

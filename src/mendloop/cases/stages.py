@@ -7,6 +7,7 @@ from msgspec import Struct
 StageName = Literal[
     "intake",
     "baseline",
+    "setting_up",
     "planning",
     "fixing",
     "proving",
@@ -50,6 +51,7 @@ class Stage(Struct, frozen=True):
 STAGES: dict[str, Stage] = {
     "intake": Stage("starting"),
     "baseline": Stage("starting", "proof"),
+    "setting_up": Stage("starting", "agent"),
     "planning": Stage("starting", "agent", "planner"),
     "fixing": Stage("working", "agent"),
     "proving": Stage("working", "proof"),

@@ -17,11 +17,14 @@ from mendloop.forges.connect import connect
 from mendloop.forges.model import RepoRef
 from mendloop.git.repo import Repo, clone_at
 from mendloop.kernel.errors import MendloopError
+from mendloop.kernel.progress import Progress
 from mendloop.kernel.settings import REPOSITORY_FILE, Settings
 from mendloop.kernel.store import Store
 from mendloop.process.sandbox import Sandbox
 from mendloop.process.settings import SandboxSettings
+from mendloop.report.proof import baseline_sentence
 from mendloop.runner.settings import RunSettings
+from mendloop.verify.clone import try_tests
 
 State = Literal["ok", "absent", "warning", "problem"]
 
@@ -32,7 +35,7 @@ class Diagnosis(Struct, frozen=True):
     detail: str
 
 
-def examine(store: Store) -> list[Diagnosis]:
+def examine(store: Store, progress: Progress, *, with_tests: bool) -> list[Diagnosis]:
     clone = clone_at(None) if _git().state != "problem" else None
     findings = [_git(), _try("store", lambda: _store(store)), _try("settings", lambda: _settings(store, clone))]
     settings = Settings.load(store.home) if findings[-1].state == "ok" else Settings()
@@ -41,6 +44,9 @@ def examine(store: Store) -> list[Diagnosis]:
     findings.append(Diagnosis("sandbox", "warning" if problem else "ok", problem or "its self-test holds"))
     for path in sandbox.missing_paths():
         findings.append(Diagnosis("sandbox paths", "warning", f"There is no {path}; create it, or name what is there."))
+    if clone and with_tests and not any(finding.state == "problem" for finding in findings):
+        baseline = try_tests(store, Repo(clone), progress)
+        findings.append(Diagnosis("tests", "warning" if baseline.problem else "ok", baseline_sentence(baseline)))
     return [*findings, *_agents(store, settings), *_forges(settings, clone)]
 
 

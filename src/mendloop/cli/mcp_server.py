@@ -58,7 +58,7 @@ async def serve() -> None:
 def parameters_of(command: click.Command) -> dict[str, click.Parameter]:
     """By the name that the command line has for each. A command to test with is never the host's to give."""
     named = {p.opts[0].lstrip("-").replace("-", "_"): p for p in command.params if p.expose_value}
-    withheld = table.PERSON_ONLY_FLAGS.values()
+    withheld = [flag for _, flag in table.PERSON_ONLY_FLAGS]
     return {name: p for name, p in named.items() if not name.endswith("_command") and p.opts[0] not in withheld}
 
 

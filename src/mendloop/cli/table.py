@@ -138,14 +138,15 @@ ACCESS: dict[str, Access] = {
 }
 """An entry for a group holds for those of its commands that have none."""
 
-PERSON_ONLY_FLAGS = {
-    "verify": "--test-command",
-    "canary premerge": "--test-command",
-    "goal update": "--status",
-    "configure-goal": "--issue-fix-reviewer-notification-config",
-    "issue-fix reviewer-request": "--notification-sinks-json",
-}
-"""With one, a command that a host may run would name the tests, undo a pause or choose where data goes."""
+PERSON_ONLY_FLAGS = (
+    ("verify", "--test-command"),
+    ("verify", "--install"),
+    ("canary premerge", "--test-command"),
+    ("goal update", "--status"),
+    ("configure-goal", "--issue-fix-reviewer-notification-config"),
+    ("issue-fix reviewer-request", "--notification-sinks-json"),
+)
+"""With one, a host's command would name the tests, allow a package, undo a pause or choose where data goes."""
 
 
 def access(path: str) -> Access:

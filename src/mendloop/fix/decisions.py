@@ -225,7 +225,7 @@ def _go_on(step: StepContext, gate: Gate) -> None:
     elif gate.kind == "rounds":
         step.published.rounds = min(0, step.rules.rounds - 1)  # Even with a cap of zero, this allows one more.
     if gate.status == "approved":
-        by_kind = {"environment": case.accepted, "publish": case.approved}
+        by_kind = {"environment": case.accepted, "publish": case.approved, "packages": case.packages}
         by_kind.get(gate.kind, case.waived).extend(gate.about.splitlines())
     elif gate.answer:
         case.guidance.append(gate.answer)
@@ -234,11 +234,14 @@ def _go_on(step: StepContext, gate: Gate) -> None:
 
 def _follow_answer(step: StepContext, gate: Gate) -> None:
     case = step.case
+    if gate.kind == "test_settings":
+        case.proposal = None
+        case.set_up_turns = 0
     if gate.kind == "intake" and case.stage == "intake":
         return  # Words are not a yes: the question is asked again, and the agent gets them if it goes ahead.
     if (
         case.attempt.turn
-        or case.stage in ("intake", "baseline", "planning")
+        or case.stage in ("intake", "baseline", "setting_up", "planning")
         or not GATE_KINDS[gate.kind].answer_starts_turn
     ):
         return

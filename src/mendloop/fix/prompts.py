@@ -56,6 +56,21 @@ def compose(step: StepContext, role: Role) -> str:
     return redacted
 
 
+def for_set_up(step: StepContext) -> str:
+    """Compose the prompt of a set-up turn, which holds nothing of the issue."""
+    case = step.case
+    prompt = (
+        _templates()
+        .get_template("setup.md.j2")
+        .render(
+            baseline=step.project.prover.baseline(case.base),
+            guidance=[step.get(blob, str) for blob in case.guidance],
+            feedback=step.get(step.task.feedback, str) if step.task.feedback else "",
+        )
+    )
+    return secrets.redact(prompt)
+
+
 @cache
 def _templates() -> "jinja2.Environment":
     import jinja2

@@ -6,10 +6,11 @@ from mendloop.agents.base import Outcome
 from mendloop.agents.settings import AgentSettings
 from mendloop.cases import events
 from mendloop.cases.stages import StageName
-from mendloop.fix import integrations, prose, routes
+from mendloop.fix import integrations, prose, routes, setting_up
 from mendloop.fix.results import ReviewResult
 from mendloop.fix.step_context import StepContext
 from mendloop.git import merge
+from mendloop.proof import report
 from mendloop.proof.model import Proof
 from mendloop.verify.verification import Verification, verify
 
@@ -18,8 +19,16 @@ DOUBTFUL = ("tests_changed", "unprovable")
 
 
 def run_baseline(step: StepContext, next_stage: StageName | None = None) -> None:
+    if step.case.proposal and not setting_up.is_proposal_refused(step):
+        return
     step.progress.say("running the tests on the base commit")
     baseline = step.project.prover.baseline(step.case.base)
+    if baseline.problem and setting_up.may_help(step, baseline):
+        step.progress.say(baseline.problem)
+        step.go("setting_up")
+        return
+    if step.case.set_up_turns:
+        step.task.feedback = None  # It was about the settings, and is nothing for the fix.
     if baseline.problem:
         ask_about_environment(step, baseline.problem, baseline.not_running)
         return
@@ -42,7 +51,7 @@ def prove(step: StepContext, next_stage: StageName | None = None) -> None:
         return
     proof = current_proof(step)
     if proof.verdict == "environment":
-        ask_about_environment(step, proof.summary, proof.not_running)
+        ask_why_no_proof(step, proof)
     elif step.case.pull and step.head == step.published.head:
         _judge_adopted(step, proof)
     else:
@@ -58,7 +67,16 @@ def verify_head(step: StepContext) -> Verification:
 
 
 def verdict_sentence(proof: Proof) -> str:
-    return f"The proof's verdict is {proof.verdict}: {proof.summary}"
+    sentence = f"The proof's verdict is {proof.verdict}: {proof.summary}"
+    if not proof.corrected:
+        return sentence
+    changes = [
+        f"In {each.file}, the old test has `{each.old}`, and the new one `{each.new}`." for each in proof.corrected
+    ]
+    turned = (
+        f"{report.some(proof.fail_to_pass)} went from red to green, so the old expectation may have been the fault."
+    )
+    return " ".join([sentence, *filter(prose.is_clean, changes), turned])
 
 
 def proof_of_head(step: StepContext) -> Proof | None:
@@ -68,9 +86,10 @@ def proof_of_head(step: StepContext) -> Proof | None:
 
 
 def current_proof(step: StepContext) -> Proof:
-    """Return the proof of the case's head, and make one first unless this very commit has one."""
+    """Return the proof of the case's head, and make one first unless this commit has one from this very environment."""
     case = step.case
-    if old := proof_of_head(step):
+    old = proof_of_head(step)
+    if old and old.environment == step.project.prover.environment(case.base):
         return old
     step.progress.say(f"proving {step.head[:7]}")
     started = time.monotonic()
@@ -103,7 +122,8 @@ def _judge(step: StepContext, proof: Proof, next_stage: StageName) -> None:
     excerpt = step.get(str(case.attempt.excerpt), str)
     if proof.verdict in DOUBTFUL:
         known = case.pull and case.pull.verdict == proof.verdict
-        if not known and routes.send_back_once(step, proof.verdict, f"{summary}\n\n{excerpt}"):
+        is_for_a_person = known or proof.corrected
+        if not is_for_a_person and routes.send_back_once(step, proof.verdict, f"{summary}\n\n{excerpt}"):
             return
         task.doubts.append(summary)
     elif proof.verdict != "proven":
@@ -135,6 +155,19 @@ def _try_again(step: StepContext, problem: str, excerpt: str = "") -> None:
     if task.attempts >= step.rules.attempts:
         offer = "Approve for more tries, or answer with a hint."
         step.ask("attempts", f"{step.owner}, {task.attempts} tries gave nothing to publish. {problem} {offer}")
+
+
+def ask_why_no_proof(step: StepContext, proof: Proof) -> None:
+    """Open the gate for the verdict `environment`."""
+    if not proof.new_packages:
+        ask_about_environment(step, proof.summary, proof.not_running)
+        return
+    names = ", ".join(f"`{package}`" for package in proof.new_packages)
+    question = (
+        f"{step.owner}, the patch adds {names} to the dependencies. Approve to have that fetched from the package "
+        "registry and installed in the sandbox, or answer to have the agent do without."
+    )
+    step.ask("packages", question, about="\n".join(proof.new_packages))
 
 
 def ask_about_environment(step: StepContext, problem: str, not_running: list[str]) -> None:

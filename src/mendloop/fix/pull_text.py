@@ -98,7 +98,7 @@ def _command(proof: Proof) -> str:
 
 
 def _how_to_run(proof: Proof) -> str:
-    if proof.verdict != "proven":
+    if proof.verdict != "proven" and not proof.corrected:
         return f"Run {_command(proof)}."
     return f"Run {_command(proof)} with this change's tests on `{proof.base[:7]}` to see the failure."
 
@@ -106,10 +106,22 @@ def _how_to_run(proof: Proof) -> str:
 def _validation(proof: Proof) -> str:
     ran = f"mendloop ran {_command(proof)} on the base `{proof.base[:7]}` and on `{proof.head[:7]}`."
     parts = [ran if proof.verdict == "proven" else f"**This change is unproven.** {inert(proof.summary)} {ran}"]
+    if proof.corrected:
+        parts = [f"{ran} {_correction(proof)}"]
     if proof.table:
         rows = [f"| {_cell(row.name)} | {row.before} | {row.after} |" for row in proof.table]
         parts.append("\n".join(["| Test | Before | After |", "|---|---|---|", *rows]))
     return "\n\n".join(parts + [inert(note) for note in proof.notes])
+
+
+def _correction(proof: Proof) -> str:
+    turned = ", ".join(code_span(name) for name in proof.fail_to_pass[:10])
+    lines = [
+        f"- {code_span(each.file)}: {code_span(each.old)} became {code_span(each.new or 'nothing')}"
+        for each in proof.corrected
+    ]
+    opening = f"{turned} went from red to green. **This change corrects what a test expects**, which is for review:"
+    return "\n".join([opening, "", *filter(prose.is_clean, lines)])
 
 
 def _cell(name: str) -> str:

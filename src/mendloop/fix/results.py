@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from mendloop.cases.model import Route
 from mendloop.memory.cards import Lesson
+from mendloop.verify.proposals import Proposal
 
 Reproduction = Literal["confirmed", "planned", "missing", "blocked"]
 Scope = Literal["bounded", "uncertain", "oversized"]
@@ -60,4 +61,4 @@ class ReviewResult(Struct, frozen=True):
     checklist: Annotated[str, Meta(description="Only if you were asked for one: what a person should try.")] = ""
 
 
-BY_ROLE: dict[str, type[Struct]] = {"plan": PlanResult, "fix": FixResult, "review": ReviewResult}
+BY_ROLE: dict[str, type[Struct]] = {"setup": Proposal, "plan": PlanResult, "fix": FixResult, "review": ReviewResult}

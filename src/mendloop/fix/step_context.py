@@ -119,7 +119,9 @@ class StepContext:
             subject=self.case.id,
             progress=self.progress,
             clone=Path(self.options.repo_path) if self.options.repo_path else None,
+            url=self.case.repo.url if self.case.repo else "",
             accepted=self.case.accepted,
+            packages=self.case.packages,
             on_refusal=self._refusals.append,
         )
 

@@ -20,6 +20,7 @@ from mendloop.fix import (
     remedies,
     replies,
     routes,
+    setting_up,
     turns,
 )
 from mendloop.fix.step_context import StepContext
@@ -32,6 +33,7 @@ Stages = Mapping[StageName, Callable[[StepContext], None]]
 STAGES: Stages = {
     "intake": intake.take_in,
     "baseline": remedies.on_newest_base(proving.run_baseline),
+    "setting_up": setting_up.take_turn,
     "planning": remedies.on_newest_base(turns.stage("plan", routes.after_plan)),
     "fixing": closeout.unless_ended(remedies.on_newest_base(turns.stage("fix", routes.after_fix))),
     "proving": remedies.on_newest_base(proving.prove),

@@ -18,11 +18,13 @@ from mendloop.git import snapshot
 from mendloop.kernel import clock, faults, files, quota, scan
 from mendloop.kernel.effect import Content
 from mendloop.process import child
+from mendloop.proof.equipment import not_the_agents
 from mendloop.proof.model import Equipment
 
 # Seconds to wait for a provider that is down, doubling up to an hour. After about a day a person is asked.
 _FIRST_OUTAGE_WAIT = 60
 _MOST_OUTAGES = 30
+MOST_SET_UP_TURNS = 2
 
 
 def stage(role: Role, then: Callable[[StepContext, Outcome[Any]], None]) -> Callable[[StepContext], None]:
@@ -68,7 +70,7 @@ def prepare(step: StepContext) -> Equipment:
     step.mirror.checkout(pending(step).commit, step.tree)
     # Our own copy of the index spares reading every file again, and the agent cannot touch it.
     shutil.copy2(step.tree / ".git/index", folder(step) / "index")
-    equipment = step.project.prover.equip(step.tree, step.case.base)
+    equipment = step.project.prover.equip(step.tree, step.case.base, pending(step).commit)
     files.write_whole(ready, msgspec.json.encode(equipment, enc_hook=str))
     return equipment
 
@@ -153,8 +155,8 @@ def take_back(step: StepContext) -> Outcome[Any] | None:
 
 def take_tree(step: StepContext) -> snapshot.Snapshot:
     """Take a snapshot of the files that the turn left, using our own git directory."""
-    untracked = prepare(step).untracked
-    return snapshot.take(step.mirror, step.tree, folder(step) / "index", pending(step).commit, untracked)
+    ours = not_the_agents(prepare(step), step.tree)
+    return snapshot.take(step.mirror, step.tree, folder(step) / "index", pending(step).commit, ours)
 
 
 def _after_failure(step: StepContext, outcome: Outcome[Any]) -> None:
@@ -173,6 +175,9 @@ def _after_failure(step: StepContext, outcome: Outcome[Any]) -> None:
         earlier = step.get(task.feedback, str) if task.feedback else ""
         task.feedback = step.put(f"Your last turn was thrown away, edits included: {outcome.detail}\n\n{earlier}")
         step.go(step.case.stage)
+    elif step.case.stage == "setting_up":  # The gate on the tests names a remedy, and one on the agent would not.
+        step.case.set_up_turns = MOST_SET_UP_TURNS
+        step.go("baseline")
     else:
         refusals = [notice for notice in step.case.notices if "`[sandbox] hosts`" in notice]
         problem = " ".join([outcome.detail, *refusals[-1:]])

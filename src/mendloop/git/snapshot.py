@@ -36,6 +36,7 @@ def take(mirror: Mirror, folder: Path, index: Path, start: str, set_up: Sequence
     new = paths("ls-files", "-z", "--others", "--exclude-standard")
     made = tuple(f"{path.rstrip('/')}/" for path in set_up)
     new = [path for path in new if not f"{path}/".startswith(made)]
+    changed = [path for path in changed if f"{path}/" not in made]
     sizes = {path: _size(folder, path) for path in (*changed, *new)}
     gone = [path for path in changed if sizes[path] is None]
     usable = [path for path, size in sizes.items() if size is not None and size <= MAX_FILE_BYTES]

@@ -1,6 +1,5 @@
 """What a host agent is told to do next, in a fix and in the relay alike."""
 
-import shlex
 from collections.abc import Callable, Iterable
 
 from msgspec import Struct
@@ -15,7 +14,11 @@ from mendloop.kernel.store import Store
 _HOW_TO_SUBMIT = """
 ## How to hand this back
 
-Work only in {tree}.{variables} Then run:
+Work only in {tree}. This runs the tests that you have changed there, on your code; `--all` runs them all:
+
+    {testing}
+
+When you are done, run:
 
     {command}
 
@@ -95,9 +98,9 @@ def as_text(directions: Directions) -> str:
 def _lay_out(step: StepContext, command: str) -> tuple[str, str]:
     """Prepare the turn's work tree and prompt file, and return both paths. The file cannot join the change."""
     with locks.alone(step.store, step.case.id):
-        env = " ".join(f"{name}={shlex.quote(value)}" for name, value in turns.prepare(step).env.items())
-        variables = f" To test its own code there, set: {env}\n\n" if env else ""
-        closing = _HOW_TO_SUBMIT.format(tree=step.tree, variables=variables, command=command)
+        turns.prepare(step)
+        testing = words.command("step", "test", step.case.id)
+        closing = _HOW_TO_SUBMIT.format(tree=step.tree, testing=testing, command=command)
         brief = step.tree / ".git" / "brief.md"
         if not brief.exists():
             brief.write_text(step.get(turns.pending(step).prompt, str) + closing, encoding="utf-8")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, MutableMapping, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ class Permissions(Struct, frozen=True):
     """The commands that a host may and may not run, each as what follows `mendloop` on the command line."""
 
     denied: list[str]
-    denied_flags: dict[str, str]
+    denied_flags: Sequence[tuple[str, str]]
     """The denied flag of each command. Codex's rules see only how a line begins, so they cannot enforce these."""
     allowed: list[str]
 
@@ -92,7 +92,7 @@ HOSTS: dict[str, Callable[[Home, Permissions], tuple[str, dict[Path, str]]]] = {
 def _rules(home: Home, permissions: Permissions, absolute: str) -> dict[str, list[str]]:
     """Build a host's allow and deny rules. `absolute` is what this host puts before an absolute path."""
     private = [f"{absolute}{path.as_posix()}*" for path in (home.database, home.settings)]
-    denied = [*permissions.denied, *(f"{command}*{flag}" for command, flag in permissions.denied_flags.items())]
+    denied = [*permissions.denied, *(f"{command}*{flag}" for command, flag in permissions.denied_flags)]
     return {
         "deny": [
             *(f"Bash({start}mendloop {command}{end})" for command in denied for start, end in _FORMS),

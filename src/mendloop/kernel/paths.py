@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 _SCRIPT = r"[cm]?[jt]sx?"
 _MODULE = re.compile(
-    rf"test(s|_.*)?\.(py|{_SCRIPT})|(?!run_(all_)?tests?\.(py|sh)).*_tests?\.(py|go|rs|rb|exs|c|cc|cpp|sh)"
+    rf"test(s|_.*)?\.(py|c|cc|cpp|{_SCRIPT})|(?!run_(all_)?tests?\.(py|sh)).*_tests?\.(py|go|rs|rb|exs|c|cc|cpp|sh)"
     rf"|.*[._-](test|spec)\.{_SCRIPT}|test[_-].*\.({_SCRIPT}|rb|c|cc|cpp|sh)|tests\.rs"
     r"|.*_spec\.rb|.*\.bats|.*Tests?\.(java|kt|cs|php|swift)"
 )

@@ -58,6 +58,10 @@ class Settings:
     def with_flags(self, tables: Tables) -> "Settings":
         return Settings((*self._layers, ("the command line", tables)))
 
+    def with_defaults(self, source: str, tables: Tables) -> "Settings":
+        """Add a layer that every other overrides."""
+        return Settings(((source, tables), *self._layers))
+
     def has(self, name: str) -> bool:
         return any(name in tables for _, tables in self._layers)
 

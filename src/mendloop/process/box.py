@@ -36,6 +36,8 @@ class Box(Struct, frozen=True):
     """None for this machine's own network, with no proxy between."""
     on_refusal: Callable[[str], None] = lambda sentence: None
     limits: Limits = Limits()
+    copies: tuple[tuple[Path, Path], ...] = ()
+    """Folders that are only shown, each with a copy that takes its place and may be written. Linux only."""
 
     def opening(self, addresses: Iterable[Address]) -> "Box":
         """The same, with a way to these too."""

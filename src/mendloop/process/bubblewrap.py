@@ -19,7 +19,8 @@ def arguments(box: Box, argv: Sequence[str], cwd: Path) -> list[str]:
     """The root starts empty, and is sealed once all is mounted."""
     network = ["--share-net"] if box.reach is None else []
     devices = ["--dev", "/dev", "--proc", "/proc", "--dir", "/run"]
-    files = [*devices, *_mounts(lay_out(box)), "--remount-ro", "/"]
+    copies = [word for original, copy in box.copies for word in ("--bind", str(copy), str(original))]
+    files = [*devices, *_mounts(lay_out(box)), *copies, "--remount-ro", "/"]
     return [*_CONFINEMENT, *network, *files, "--chdir", str(real(cwd)), "--", *_INIT, *argv]
 
 

@@ -35,12 +35,14 @@ class Indexes(Struct, frozen=True):
     """The certificates and folders of packages that `env` names."""
     cargo_config: str
     """For config.toml in the set-up's CARGO_HOME: no variable can replace a source."""
+    maven_settings: str
+    """Only the mirrors of the user's `settings.xml`, which also holds passwords."""
     addresses: tuple[Address, ...]
     """The mirrors, which set-up may reach wherever they are."""
 
 
 def configured() -> Indexes:
-    """From the environment, else from the user's files for pip, npm, Go and cargo, else from the system's."""
+    """From the environment, else from the user's files for each tool, else from the system's."""
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     folders = (config, Path.home() / "Library/Application Support")
     pip_files = [_SYSTEM / "xdg/pip/pip.conf", _SYSTEM / "pip.conf"]
@@ -55,9 +57,18 @@ def configured() -> Indexes:
     uv_file = _SYSTEM / "uv/uv.toml"  # no variable can say all that it does, so set-up reads it
     cargo = "".join(_cargo_sources())
     uv = _read(uv_file)
+    maven = _maven_mirrors()
     files = {*_with_packages(variables.files_named(env.values())), *([uv_file] if uv else [])}
+    files |= set(map(Path, re.findall(r"<url>file://(/[^<]+)</url>", maven)))
     mirrors = (value for name, value in env.items() if not _NAMES_NO_MIRROR.search(name))
-    return Indexes(env, tuple(sorted(files)), cargo, tuple(addresses.in_text(" ".join([*mirrors, cargo, uv]))))
+    named = addresses.in_text(" ".join([*mirrors, cargo, uv, *re.findall(r"<url>([^<]+)", maven)]))
+    return Indexes(env, tuple(sorted(files)), cargo, maven, tuple(named))
+
+
+def _maven_mirrors() -> str:
+    settings = re.sub(r"<!--.*?(?:-->|\Z)", "", _read(Path.home() / ".m2/settings.xml"), flags=re.S)
+    mirrors = settings.partition("<mirrors>")[2].rpartition("</mirrors>")[0]
+    return f"<settings><mirrors>{mirrors}</mirrors></settings>" if mirrors else ""
 
 
 def _npm_files() -> list[Path]:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -45,6 +46,11 @@ class Sandbox:
     def problem(self) -> str | None:
         """None if a self-test shows that the sandbox holds; else the remedy."""
         return self._problem
+
+    def keeps_children_apart(self) -> bool:
+        """Whether two children share no port, service or folder, so that they can run at the same time."""
+        shares = self.settings.network or self.settings.writable or self._open_to_all()
+        return sys.platform == "linux" and not (self._problem or shares)
 
     def missing_paths(self) -> list[Path]:
         """Those that the settings open, but that do not exist."""

@@ -1,5 +1,6 @@
 """A command line of the project's, and what it reaches."""
 
+import copy
 import os
 import posixpath
 import re
@@ -16,7 +17,7 @@ class Command:
 
     def __init__(self, line: str, base: Commit) -> None:
         self.line = line.strip()
-        self.public = _FOLDER_OF_A_PROGRAM.sub("", self.line)
+        self.public = public(self.line)
         moved = re.search(rf"(?:^\(?cd|\s-C|--prefix)[ =]{WORD}", self.line)
         self.folder = posixpath.normpath(moved[1]) if moved else "."
         self.text = self.line
@@ -24,7 +25,15 @@ class Command:
         self.files: set[str] = set()
         self.manifest_scripts: set[tuple[str, str]] = set()
         """Each as its manifest's path and its name."""
+        self.parts: list[Command] = [self]
+        """One for each project that it tests, as in `(cd a && …) && (cd b && …)`."""
         self._base = base
+
+    def on(self, commit: Commit) -> "Command":
+        """The same command, finding its project's files in another commit."""
+        moved = copy.copy(self)
+        moved._base = commit
+        return moved
 
     def mentions(self, pattern: str) -> bool:
         return re.search(rf"(?<![\w-])(?:{pattern})(?![\w-])", self.text) is not None
@@ -33,6 +42,11 @@ class Command:
         """The first of these files in the command's folder, or else at the top."""
         paths = (posixpath.normpath(f"{folder}/{name}") for folder in (self.folder, ".") for name in names)
         return next((path for path in paths if path in self._base.files), None)
+
+
+def public(line: str) -> str:
+    """The line without the folders of this machine."""
+    return _FOLDER_OF_A_PROGRAM.sub("", line)
 
 
 def relocated(line: str, checkout: Path, base: Commit) -> str:

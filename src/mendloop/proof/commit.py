@@ -54,6 +54,10 @@ class Commit:
         found = self.mirror.attempt(*arguments, env={"GIT_LITERAL_PATHSPECS": "0"}).stdout
         return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
 
+    def within(self, folder: str) -> "Commit":
+        """One of its folders, as if that were the whole project."""
+        return self if folder == "." else Commit(self.mirror, self.mirror.text("rev-parse", f"{self.id}:{folder}"))
+
     @cached_property
     def folders(self) -> set[str]:
         found: set[str] = set()

@@ -1,13 +1,12 @@
 """Any command that writes JUnit XML somewhere in the tree."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from mendloop.kernel import files
 from mendloop.proof.commit import VENDORED
-from mendloop.proof.launch import contents
+from mendloop.proof.launch import read_report, unreadable
 from mendloop.proof.results import Outcome, Result
 
 
@@ -23,15 +22,17 @@ def reports(tree: Path) -> dict[Path, int]:
 
 def read(tree: Path, stale: dict[Path, int]) -> list[Result] | None:
     """Only what this run wrote counts, never a report that was committed."""
-    written = (contents(path) for path, changed in sorted(reports(tree).items()) if stale.get(path) != changed)
-    results = [result for content in written if b"<testsuite" in content for result in _parse(content)]
+    written = {path: read_report(path) for path, changed in sorted(reports(tree).items()) if stale.get(path) != changed}
+    results = [
+        result for path, content in written.items() if b"<testsuite" in content for result in _parse(path, content)
+    ]
     return results or None
 
 
-def _parse(content: bytes) -> Iterator[Result]:
+def _parse(path: Path, content: bytes) -> Iterator[Result]:
     import junitparser
 
-    with suppress(SyntaxError, ValueError, LookupError, RecursionError, junitparser.JUnitXmlError):
+    try:
         parser: Any = junitparser.JUnitXml
         for suite in parser.fromstring(content):
             for case in suite:
@@ -41,3 +42,5 @@ def _parse(content: bytes) -> Iterator[Result]:
                     outcome = "failed"
                 detail = "\n".join(f"{entry.message or ''}\n{entry.text or ''}" for entry in problems)
                 yield Result(".".join(filter(None, (case.classname or suite.name, case.name))), outcome, "", detail)
+    except (SyntaxError, ValueError, LookupError, RecursionError, junitparser.JUnitXmlError) as error:
+        raise unreadable(path, error) from None

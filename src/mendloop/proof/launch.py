@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from mendloop.proof.command import Command
-from mendloop.proof.results import Result
+from mendloop.proof.results import Result, SetupError
 
 _LARGEST_REPORT = 64 << 20
 
@@ -24,12 +24,23 @@ class Launch(msgspec.Struct):
     tree: Path
     scratch: Path
     focus: frozenset[str] | None
+    left_out: frozenset[str] = frozenset()
+    """Tests in the focus that need not run, by name."""
+    old_reports: dict[Path, int] = {}
+    """The XML files that were there before it, with their times."""
 
     def tell_probes(self) -> None:
         """Say where reports go and which files to run, for the probes that load into a test runner."""
         self.env["MENDLOOP_REPORTS"] = str(self.scratch)
         focus = None if self.focus is None else sorted(self.focus)
         (self.scratch / "focus.json").write_bytes(json.dumps(focus).encode())
+        (self.scratch / "left-out.json").write_bytes(json.dumps(sorted(self.left_out)).encode())
+
+    def has_report(self, runner: str) -> bool:
+        return any(self.scratch.glob(f"{runner}-*"))
+
+    def has_file(self, path: str) -> bool:
+        return os.path.isfile(self.tree / path)
 
     def focused_texts(self, suffix: str) -> Iterator[str]:
         for path in sorted(self.focus or ()):
@@ -57,13 +68,30 @@ class Launch(msgspec.Struct):
         if not reports:
             return None
         results = []
-        for line in (line for report in reports for line in contents(report).splitlines()):
-            with suppress(ValueError, RecursionError):  # cut off by a crash
-                results.append(msgspec.json.decode(line, type=Result))
+        for report in reports:
+            *lines, _ = read_report(report).split(b"\n")  # A crash can cut off what follows the last line end.
+            try:
+                results += [msgspec.json.decode(line, type=Result) for line in lines]
+            except (ValueError, RecursionError) as error:
+                raise unreadable(report, error) from None
         ended = [result for result in results if not result.name.endswith("\0")]
         began = [replace(result, name=result.name[:-1]) for result in results if result.name.endswith("\0")]
         names = {result.name for result in ended}
         return ended + [result for result in began if result.name not in names]
+
+
+def read_report(path: Path) -> bytes:
+    if path.lstat().st_size > _LARGEST_REPORT:
+        raise unreadable(path, f"it is larger than {_LARGEST_REPORT >> 20} MB")
+    return contents(path)
+
+
+def unreadable(report: Path, why: object) -> SetupError:
+    """A report that is dropped would hide tests, so no verdict may rest on the others."""
+    message = (
+        f"A {report.suffix[1:].upper()} report of the tests cannot be read whole; mend what writes it, or run fewer."
+    )
+    return SetupError(message, f"{report.name}: {why}")
 
 
 def contents(path: Path) -> bytes:

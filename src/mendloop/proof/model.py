@@ -16,6 +16,14 @@ class Row(Struct, frozen=True):
     after: str
 
 
+class Expectation(Struct, frozen=True):
+    """Lines of a test before and after the patch."""
+
+    file: str
+    old: str
+    new: str
+
+
 class Proof(Struct, frozen=True):
     """Stored in the database and shown in pull requests, so it holds no logs, no local paths and only short lists."""
 
@@ -36,6 +44,12 @@ class Proof(Struct, frozen=True):
     """Test files that cannot run here, which a person may accept."""
     changed_tests: list[str] = []
     """The paths behind a `tests_changed`."""
+    corrected: list[Expectation] = []
+    """For a `tests_changed` in which every such test is red without the patch in its new form, and green with it."""
+    new_packages: list[str] = []
+    """What the patch adds to the dependencies, if a person must first allow it to be installed."""
+    environment: str = ""
+    """A digest of the command, the dependencies and the sandbox's settings."""
 
 
 class ProofResult(Struct, frozen=True):
@@ -52,6 +66,11 @@ class Baseline(Struct, frozen=True):
     """An `environment` sentence with the remedy."""
     not_running: list[str] = []
     failing: list[str] = []
+    passing: int = 0
+    output: str = ""
+    """With `problem`: the part of the log that shows it."""
+    settings_may_help: bool = False
+    """With `problem`: the project has tests, and no command that was detected runs them."""
 
 
 class Equipment(Struct, frozen=True):
@@ -62,3 +81,5 @@ class Equipment(Struct, frozen=True):
     writable: list[Path] = []
     untracked: list[str] = field(default_factory=list, name="litter")
     """Paths that set-up put in the tree."""
+    rebuilt: dict[str, str] = {}
+    """The tracked files that the build changed, each with the digest of what it wrote."""

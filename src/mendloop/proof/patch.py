@@ -4,14 +4,18 @@ import os
 import re
 import tempfile
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from mendloop.git.mirror import nul_separated
+from mendloop.git.repo import legible
 from mendloop.kernel.paths import is_document, is_test, is_test_module
+from mendloop.kernel.words import one_line
 from mendloop.proof.command import Command
 from mendloop.proof.commit import Commit, added_lines, folder_of, name_of
 from mendloop.proof.languages.registry import LANGUAGES, changes_runner, is_install_record, is_manifest, language_of
 from mendloop.proof.languages.source import import_names
+from mendloop.proof.model import Expectation
 from mendloop.proof.results import Run
 
 _EXITS = re.compile(r"\b(_exit|[eE]xit|quit|SystemExit)\b(\s*+\(\s*+(0|None)?\s*+\)|\s++0\b|\s*+;?\s*+$)")
@@ -32,6 +36,7 @@ class Patch:
         self.paths = sorted({path for path, _ in base.files.items() ^ head.files.items()})
         self.runner_changes = [path for path in self.paths if changes_runner(base, head, path, command)]
         rest = _without(self.paths, self.runner_changes)
+        self._known = {path for language in LANGUAGES for path in language.test_files(base, head, rest)}
         self.tests = list(filter(self._is_test, rest))
         self.code = [path for path in _without(rest, self.tests) if not is_document(path)]
         data = list(filter(self._only_tests_name, self.code))
@@ -46,6 +51,12 @@ class Patch:
         """The changed files that hold tests."""
         self.support = [path for path in self.tests if path not in self.modules]
 
+    @cached_property
+    def extended(self) -> frozenset[str]:
+        """The test files that have only gained tests, so that their old tests need no run of their own."""
+        edited = [] if self.reaches_other_tests else [path for path in self.tests if path in self.modules]
+        return frozenset(filter(self._only_gains_tests, edited))
+
     def green(self) -> str:
         """Head's tests on head's code. Every tree keeps the base's runner settings."""
         return self._mix(self.head, self.base, self.runner_changes, ())
@@ -58,12 +69,27 @@ class Patch:
         """Base's tests on head's code."""
         return self._mix(self.head, self.base, [*self.runner_changes, *self.tests], self._inline)
 
+    @cached_property
     def reaches_other_tests(self) -> bool:
         """Whether the changes to tests could affect tests in files that did not change."""
         if any(path in self.base.files for path in self.support):
             return True
         modules = [path for path in self.tests if path in self.modules]
         return any(language.affects_other_tests(self.base, self.head, modules, self.support) for language in LANGUAGES)
+
+    def spoiled(self, paths: Collection[str]) -> str:
+        """The green tree, with these files replaced by text that no language can load."""
+        return self._with_texts(self.green(), dict.fromkeys(paths, "}) this is no code ({\n"))
+
+    def expectations(self, paths: Collection[str]) -> list[Expectation]:
+        """The places in these test files where the patch has replaced lines."""
+        found = []
+        for path in paths:
+            diff = self.base.mirror.diff(self.base.id, self.head.id, path, context=0)
+            for hunk in re.split(r"^@@.*\n", diff, flags=re.M)[1:]:
+                if old := _lines_with("-", hunk):
+                    found.append(Expectation(legible(path), old, _lines_with("+", hunk)))
+        return found
 
     def draws_on_chance(self) -> bool:
         return any(map(_CHANCE.search, added_lines(self.base, self.head, self.modules)))
@@ -103,6 +129,12 @@ class Patch:
             return False
         return _with_tests_of(path, self.base, self.head) != self.base.text(path)
 
+    def _only_gains_tests(self, path: str) -> bool:
+        language = language_of(path)
+        if not (language and path in self.base.files and path in self.head.files):
+            return False
+        return language.only_adds_tests(self.base.text(path), self.head.text(path))
+
     def _differs(self, path: str) -> bool:
         before = self.base.text(path)
         after = self.head.text(path)
@@ -129,7 +161,7 @@ class Patch:
         return bool(readers) and all(map(self._is_test, readers))
 
     def _is_test(self, path: str) -> bool:
-        return is_test(path) or path in self._seen
+        return is_test(path) or path in self._seen or path in self._known
 
     def _is_module(self, path: str) -> bool:
         return is_test_module(path) or path in self._seen
@@ -149,6 +181,10 @@ class Patch:
             index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
             mirror.run("update-index", "-z", "--index-info", stdin=nul_separated(entries), env=index)
             return mirror.overlay(tree, mirror.text("write-tree", env=index), texts)
+
+
+def _lines_with(sign: str, hunk: str) -> str:
+    return one_line(" ".join(line[1:] for line in hunk.splitlines() if line.startswith(sign)), 200)
 
 
 def _without(paths: list[str], unwanted: list[str]) -> list[str]:

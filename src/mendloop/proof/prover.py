@@ -1,47 +1,29 @@
 """Running the base's tests, preparing an agent's checkout, and proving a patch."""
 
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from mendloop.git.mirror import Mirror
-from mendloop.kernel import files, locks
+from mendloop.kernel.home import digest
 from mendloop.kernel.paths import is_document, is_test
 from mendloop.kernel.progress import Progress
-from mendloop.process import child
 from mendloop.process.sandbox import Sandbox
-from mendloop.proof import obstacles, report, scripts, verdict
-from mendloop.proof.command import Command, relocated
-from mendloop.proof.commit import Commit, name_of
+from mendloop.proof import detection, equipment, report, verdict
+from mendloop.proof.base_runs import BaseRuns, Tested
+from mendloop.proof.command import public
+from mendloop.proof.commit import Commit
 from mendloop.proof.excerpt import around_failure
-from mendloop.proof.languages.registry import detect_command, is_manifest
 from mendloop.proof.model import Baseline, Equipment, Proof, ProofResult, Verdict
 from mendloop.proof.patch import Patch
-from mendloop.proof.results import WHOLE, CannotRunError, Result, Run
-from mendloop.proof.schedule import Focus, RunScheduler
+from mendloop.proof.results import CannotRunError, Request, Run, SetupError
 from mendloop.proof.settings import TestSettings
-from mendloop.proof.setup import cache, untracked
-from mendloop.proof.setup.model import Dependencies
-from mendloop.proof.setup.provide import prepare_tree, provide
+from mendloop.proof.setup.model import Dependencies, SetupContext
+from mendloop.proof.setup.provide import Sources, declared_packages, with_packages
 from mendloop.proof.shell import Shell
-from mendloop.proof.verdict import Observations
+from mendloop.proof.trial import NeverRanError, Trial, is_allowed
 from mendloop.proof.workspace import TestWorkspace
-
-_ACTIVITIES = {
-    "base": "the old tests on the old code",
-    "red": "the new tests on the old code",
-    "green": "the new tests on the new code",
-    "old": "the old tests on the new code",
-}
-
-
-class _Project(msgspec.Struct, frozen=True):
-    base: Commit
-    command: Command
-    dependencies: Dependencies
 
 
 class Prover:
@@ -52,77 +34,91 @@ class Prover:
         sandbox: Sandbox,
         *,
         folder: Path,
-        checkout: Path | None,
         progress: Progress,
+        sources: Sources,
+        from_repository: TestSettings,
         accepted: Sequence[str] = (),
-        settings_commit: str | None = None,
+        packages: Sequence[str] = (),
     ) -> None:
-        """Logs go in `folder`. `checkout` is the user's clone, which is only read. `accepted` files need not run.
+        """Logs go in `folder`. `from_repository` is the part of `settings` that the operator did not write.
 
-        `settings_commit` is where the repository's part of `settings` was read, if not at the base of the proof.
+        `accepted` files need not run, and `packages` may be installed if a patch adds them.
         """
-        self._settings_commit = settings_commit
         self._mirror = mirror
         self._settings = settings
-        self._checkout = checkout
         self._shell = Shell(mirror, sandbox, folder, progress)
         self._excused = (*accepted, *settings.known_failing.here())
-        self._projects: dict[str, _Project] = {}
-        self._command: Command | None = None
+        self._packages = packages
+        self._bases = BaseRuns(self._shell, settings, from_repository, sources, self._excused)
 
     def baseline(self, base: str) -> Baseline:
-        """Whether the tests run here at all, and what already fails."""
+        """Find out whether the tests run here at all, and what already fails."""
         try:
-            run = self._base_run(self._project(base), None)
+            run = self._bases.tested(base).run
         except CannotRunError as error:
-            return Baseline(self._command.line if self._command else None, str(error), error.files)
+            undetected = isinstance(error, SetupError) and not self._settings.command
+            return Baseline(
+                self._bases.line or None,
+                str(error),
+                error.files,
+                output=around_failure(error.output, report.EXCERPT),
+                settings_may_help=undetected and any(map(is_test, Commit(self._mirror, base).files)),
+            )
         failing = [test.name for test in run.failures][: report.MOST_NAMES]
-        return Baseline(self._project(base).command.line, failing=failing)
+        return Baseline(self._bases.line, failing=failing, passing=run.passes)
 
-    def equip(self, tree: Path, base: str) -> Equipment:
-        """Let a fresh checkout test its own code. Nothing that it can write is ever used by a proof."""
+    def equip(self, tree: Path, base: str, commit: str) -> Equipment:
+        """Let a fresh checkout of `commit` test its own code."""
+        checked_out = Commit(self._mirror, commit)
         try:
-            project = self._project(base)
+            dependencies = self._dependencies(self._bases.project(base), checked_out)
         except CannotRunError:
             return Equipment()
-        dependencies = project.dependencies
-        tree = tree.resolve()
-        before = untracked.find(tree, project.base)  # the checkout may be of a later commit
-        env = prepare_tree(tree, tree / ".git" / "builds", dependencies)
-        if dependencies.build:
-            prepared = untracked.find(tree, project.base)
-            argv = child.shell(dependencies.build)
-            timeout = self._settings.timeout
-            finished, _ = self._shell.call(
-                "build", argv, cwd=tree, env=env, timeout=timeout, writable=[tree], readable=dependencies.readable
-            )
-            if finished.excess:  # the agent can work without, but not on a full disk
-                untracked.remove(tree, untracked.find(tree, project.base) - prepared)
-        added = untracked.find(tree, project.base) - before
-        return Equipment(env, dependencies.readable, untracked=sorted(added))
+        return equipment.equip(self._shell, tree, checked_out, dependencies, self._settings.timeout)
+
+    def environment(self, base: str) -> str:
+        """A digest of what a proof on this base would run with. Empty if none can run."""
+        try:
+            return self._environment(self._bases.project(base))
+        except CannotRunError:
+            return ""
+
+    def try_out(self, base: str, tree: str, *, whole: bool) -> Run:
+        """Run the test files that a tree has changed, or all, as a proof's green run would. It proves nothing."""
+        tested = self._bases.tested(base)
+        project = tested.project
+        patch = Patch(project.base, Commit(self._mirror, tree), project.command, tested.run)
+        changed = patch.modules.intersection(patch.head.files)
+        focus = changed if changed and tested.run.narrows and not (whole or patch.support) else None
+        with TestWorkspace(self._shell, base, project.command, project.dependencies) as workspace:
+            request = Request("try", patch.green(), focus)
+            return workspace.run(request, self._settings.timeout, self._dependencies(project, patch.head))
 
     def prove(self, base: str, head: str, *, must_hold: Sequence[str] = ()) -> ProofResult:
         """`must_hold` names tests of an earlier proof that must still be red on `base` and green on `head`."""
         try:
-            return self._prove(self._project(base), head, must_hold)
+            tested = self._bases.tested(base)
+            try:
+                result = self._prove(tested, head, must_hold)
+            except NeverRanError as error:
+                result = self._prove(self._with_their_command(tested, error), head, must_hold)
         except CannotRunError as error:
-            proof = Proof("environment", base, head, self._public_command(), str(error), not_running=error.files)
+            proof = Proof("environment", base, head, public(self._bases.line), str(error), not_running=error.files)
             return ProofResult(proof, around_failure(error.output, report.EXCERPT))
+        return replace(result, proof=replace(result.proof, environment=self._environment(tested.project)))
 
-    def _prove(self, project: _Project, head: str, must_hold: Sequence[str]) -> ProofResult:
+    def _prove(self, tested: Tested, head: str, must_hold: Sequence[str]) -> ProofResult:
+        project = tested.project
         base = project.base
-        before = self._base_run(project, None)
-        patch = Patch(base, Commit(self._mirror, head), project.command, before)
+        patch = Patch(base, Commit(self._mirror, head), project.command, tested.run)
         if not patch.paths:
-            return self._untried("not_reproduced", base.id, head, "The patch changes nothing.")
+            return _untried("not_reproduced", project, head, "The patch changes nothing.")
         if all(is_document(path) and not is_test(path) for path in patch.paths):
-            return self._untried("unprovable", base.id, head, "Only documents changed, so no test can tell.")
+            return _untried("unprovable", project, head, "Only documents changed, so no test can tell.")
         if set(patch.paths) & {*base.submodules, *patch.head.submodules}:
             raise CannotRunError("The patch moves a submodule, which cannot be tested here; test it by hand.")
-        if before.timed_out:
-            before = self._base_run(project, patch.affected())
-        observed = Observations(
-            [before],
+        observed = verdict.Observations(
+            [self._bases.run(project, patch.affected()) if tested.run.timed_out else tested.run],
             repeats=self._settings.repeats,
             excused=self._excused,
             must_hold=must_hold,
@@ -131,107 +127,28 @@ class Prover:
             new_files=patch.new_files,
             source_readers=patch.source_readers(),
             changes_behaviour=patch.changes_behaviour(),
-            adds_an_exit=not before.per_test and patch.adds_an_exit(),
+            adds_an_exit=not tested.run.per_test and patch.adds_an_exit(),
         )
-        with self._workspace(project) as workspace:
-            scheduler = RunScheduler(patch, observed, partial(self._run, workspace))
-            scheduler.run_all()
-        notes = list(project.dependencies.notes)
-        if manifests := [path for path in patch.code if is_manifest(path)]:
-            notes.append(f"The patch changes {report.some(manifests)}; the tests ran with the base's dependencies.")
-        self._check_sides(project, patch, observed, bool(manifests))
-        judgement = verdict.judge(observed)
-        proof = report.write(observed, judgement, base.id, head, project.command.public, notes)
-        return ProofResult(proof, report.excerpt(observed, judgement), scheduler.full_runs)
+        self._bases.raise_obstacle(project, observed.bases[0].failures)
+        return Trial(self._bases, tested, patch, observed, self._settings.timeout).hold(self._packages)
 
-    def _project(self, base: str) -> _Project:
-        if base not in self._projects:
-            commit = Commit(self._mirror, base)
-            line = self._settings.command or detect_command(commit)
-            if line is None:
-                raise CannotRunError("No test command was found; give one with --test-command or `[tests] command`.")
-            line = relocated(line, self._checkout, commit) if self._checkout else line
-            self._command = scripts.follow(line, commit)
-            dependencies = provide(
-                self._shell, commit, self._command, self._settings, self._checkout, self._settings_commit or base
-            )
-            self._projects[base] = _Project(commit, self._command, dependencies)
-        return self._projects[base]
+    def _with_their_command(self, tested: Tested, error: NeverRanError) -> Tested:
+        """Add the commands of the projects whose tests never ran, as in a repository that holds several."""
+        project = tested.project
+        theirs = [detection.command_for(project.base, path) for path in error.paths]
+        lines = list(dict.fromkeys([project.command.line, *filter(None, theirs)]))
+        if self._settings.command or None in theirs or len(lines) == 1:
+            raise error
+        return self._bases.with_command(project.base, detection.together(lines))
 
-    def _base_run(self, project: _Project, focus: Focus) -> Run:
-        """Cached, unless something keeps tests from running: that may be mended by the next time."""
-        settings = self._settings
-        home = self._mirror.home
-        sandbox = (self._shell.sandbox.settings, self._shell.sandbox.environment())
-        scope = None if focus is None else sorted(focus)
-        key = (
-            project.base.id,
-            project.command.line,
-            project.dependencies,
-            sandbox,
-            settings.budget,
-            settings.timeout,
-            scope,
-        )
-        entry = cache.entry(home, "base", key)
-        with locks.hold(home, entry.name):
-            with suppress(OSError, msgspec.DecodeError, CannotRunError):
-                return self._checked(project, msgspec.json.decode((entry / "run.json").read_bytes(), type=Run))
-            with self._workspace(project) as workspace:
-                tree = self._mirror.tree(project.base.id)
-                limit = settings.budget if focus is None else settings.timeout
-                run = self._checked(project, self._run(workspace, "base", tree, focus, limit))
-                workspace.keep_builds()
-            files.write_whole(entry / "run.json", msgspec.json.encode(run))
-            return run
+    def _dependencies(self, project: SetupContext, commit: Commit) -> Dependencies:
+        declared = declared_packages(commit, project.command) if self._packages else {}
+        allowed = {package: language for package, language in declared.items() if is_allowed(package, self._packages)}
+        return with_packages(project, allowed, self._settings.timeout)
 
-    def _checked(self, project: _Project, run: Run) -> Run:
-        if run.timed_out:
-            if run.narrows and run.focus is None:
-                not_failed = {name: test for name, test in run.results.items() if not test.bad}
-                return msgspec.structs.replace(run, results=not_failed)
-            message = "The tests did not end on the base commit; raise `[tests] budget` and `timeout`, or run fewer."
-            raise CannotRunError(message, run.output)
-        self._raise_obstacle(project, run.failures)
-        if WHOLE in run.results and run.results[WHOLE].outcome == "broken" and not run.per_test:
-            message = "The tests do not start on the base commit; check `[tests] command`, `setup` and `build`."
-            raise CannotRunError(message, run.output)
-        return run
+    def _environment(self, project: SetupContext) -> str:
+        return digest(repr((self._bases.environment(project), self._excused, self._packages)))[:16]
 
-    def _check_sides(self, project: _Project, patch: Patch, observed: Observations, new_dependencies: bool) -> None:
-        """A failure with the patch is this machine's fault if it has the same cause without the patch."""
-        commits = (patch.base, patch.head)
-        paths = (path for commit in commits for path in (*commit.files, *commit.folders))
-        own = {name_of(path).partition(".")[0] for path in paths}
-        without = [test for run in (*observed.reds, *observed.bases[1:]) for test in run.failures]
-        causes = {self._remedy(project, test, own) for test in without}
-        failures = [test for test in observed.greens[-1].failures if self._remedy(project, test, own)]
-        shared = [test for test in failures if new_dependencies or self._remedy(project, test, own) in causes]
-        self._raise_obstacle(project, shared, own)
 
-    def _raise_obstacle(self, project: _Project, failures: Iterable[Result], own: Collection[str] = ()) -> None:
-        blocked = [(test, remedy) for test in failures if (remedy := self._remedy(project, test, own))]
-        if blocked:
-            first, remedy = blocked[0]
-            places = sorted({test.place for test, _ in blocked} - {WHOLE})[: report.MOST_NAMES]
-            subject = f"The tests in {report.some(places)}" if places else "The tests"
-            raise CannotRunError(f"{subject} cannot run here: {remedy}.", first.detail, places)
-
-    def _remedy(self, project: _Project, test: Result, own: Collection[str]) -> str | None:
-        if verdict.is_excused(test, self._excused):
-            return None
-        dependencies = project.dependencies
-        return obstacles.remedy(test.detail, own, dependencies.lfs_pointers, dependencies.empty_submodules)
-
-    def _workspace(self, project: _Project) -> TestWorkspace:
-        return TestWorkspace(self._shell, project.base.id, project.command, project.dependencies)
-
-    def _run(self, workspace: TestWorkspace, side: str, tree: str, focus: Focus, timeout: float) -> Run:
-        self._shell.progress.tick(f"Running {_ACTIVITIES[side]}")
-        return workspace.run(side, tree, focus, min(timeout, self._settings.timeout))
-
-    def _untried(self, outcome: Verdict, base: str, head: str, summary: str) -> ProofResult:
-        return ProofResult(Proof(outcome, base, head, self._public_command(), summary))
-
-    def _public_command(self) -> str:
-        return self._command.public if self._command else ""
+def _untried(outcome: Verdict, project: SetupContext, head: str, summary: str) -> ProofResult:
+    return ProofResult(Proof(outcome, project.base.id, head, project.command.public, summary))

@@ -60,7 +60,7 @@ def some(names: Iterable[str]) -> str:
 
 
 def _quoted(name: str) -> str:
-    return "the test command" if name == WHOLE else "`" + _text(name).replace("`", "'") + "`"
+    return name[1:-1] if name.startswith(WHOLE[:-1]) else "`" + _text(name).replace("`", "'") + "`"
 
 
 def _text(path: str) -> str:
@@ -94,7 +94,7 @@ def _words(outcomes: set[str]) -> str:
 
 
 def _counts(run: Run) -> str:
-    outcomes = ["failed" if test.bad else test.outcome for test in run.results.values() if test.name != WHOLE]
+    outcomes = ["failed" if test.bad else test.outcome for test in run.tests]
     counts = [f"{outcomes.count(word)} {word}" for word in ("passed", "failed", "skipped") if word in outcomes]
     return ", ".join(counts) or "none"
 

@@ -26,6 +26,11 @@ class Result(Struct, frozen=True):
         return self.outcome in ("failed", "broken")
 
     @property
+    def is_status(self) -> bool:
+        """Whether it is no test, but the exit status of the command or of one of its steps."""
+        return self.name.startswith(WHOLE[:-1])
+
+    @property
     def place(self) -> str:
         """What a person accepts as known not to run."""
         return self.file or self.name
@@ -41,6 +46,18 @@ class Run(Struct, frozen=True):
     timed_out: bool = False
     seconds: float = 0
     output: str = ""
+    left_out: frozenset[str] = frozenset()
+    """The tests in the focus that it was told not to run."""
+    failed: bool = False
+    """The command ended with another status than 0."""
+
+    @property
+    def tests(self) -> list[Result]:
+        return [result for result in self.results.values() if not result.is_status]
+
+    @property
+    def passes(self) -> int:
+        return sum(test.outcome == "passed" for test in self.tests)
 
     @property
     def failures(self) -> list[Result]:
@@ -50,7 +67,18 @@ class Run(Struct, frozen=True):
         """None if this run was not meant to include the test."""
         if found := self.results.get(test.name):
             return found.outcome
+        if test.name in self.left_out:
+            return None
         return "missing" if self.focus is None or test.file in self.focus else None
+
+
+class Request(Struct, frozen=True):
+    """One run that a proof asks for."""
+
+    side: str
+    tree: str
+    focus: frozenset[str] | None = None
+    left_out: frozenset[str] = frozenset()
 
 
 class CannotRunError(Exception):
@@ -61,3 +89,7 @@ class CannotRunError(Exception):
         self.output = output
         self.files = list(files)
         """The test files that a person may accept as known not to run."""
+
+
+class SetupError(CannotRunError):
+    """The command, the set-up or the build does not work, so other `[tests]` settings could mend it."""

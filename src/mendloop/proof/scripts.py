@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mendloop.kernel.paths import is_test, is_test_module
+from mendloop.proof import steps
 from mendloop.proof.command import WORD, Command
 from mendloop.proof.commit import Commit
 from mendloop.proof.languages.registry import LANGUAGES
@@ -23,6 +24,11 @@ def follow(line: str, base: Commit) -> Command:
         pending += reached
         texts += reached
     command.text = "\n".join(texts)
+    parts = steps.split(line)
+    if len(parts) > 1 and all(part.startswith("(") and part.endswith(")") for part in parts):
+        command.parts = [follow(part[1:-1], base) for part in parts]
+        command.text = "\n".join(part.text for part in command.parts)
+        command.files = {path for part in command.parts for path in part.files}
     return command
 
 

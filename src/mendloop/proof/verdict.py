@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from mendloop.proof import obstacles
 from mendloop.proof.model import Verdict
-from mendloop.proof.results import WHOLE, Result, Run
+from mendloop.proof.results import Result, Run
 
 _BAD = {"failed", "broken"}
 
@@ -81,7 +81,7 @@ def _judge_red(observed: Observations) -> Judgement:
         return Judgement("unprovable", reason, turned)
     if observed.source_readers and all(test.file in ("", *observed.source_readers) for test in turned):
         return Judgement("unprovable", "The file of {} reads the changed code's text; test only what it does.", turned)
-    if observed.adds_an_exit and turned[0].name == WHOLE:
+    if observed.adds_an_exit and turned[0].is_status:
         return Judgement("unprovable", "The patch adds an exit with status 0, and only the exit status can be seen.")
     return Judgement("proven", "mendloop saw {} fail without the patch and pass with it.", turned)
 
@@ -95,7 +95,7 @@ def fail_to_pass(observed: Observations) -> list[Result]:
         if _always(observed.reds, test, "failed", observed.repeats)
         and _always(observed.greens, test, "passed", observed.repeats)
         and not obstacles.lacks_new_code(test.detail, observed.new_files)
-        and not (per_test and test.name == WHOLE)
+        and not (per_test and test.is_status)
     ]
 
 
@@ -140,6 +140,13 @@ def weakened(observed: Observations) -> list[Result]:
     return found or [test for test in unloadable if not observed.excuses(test)]
 
 
+def corrected(observed: Observations) -> list[Result]:
+    """The weakened tests, if the new form of each is red without the patch: the old form expected the fault."""
+    changed = [test for test in weakened(observed) if not (test.is_status and observed.bases[0].per_test)]
+    turned = {test.name for test in fail_to_pass(observed)}
+    return changed if all(test.name in turned for test in changed) and not observed.runner_changes else []
+
+
 def flaky(observed: Observations) -> list[Result]:
     """An unsteady test counts against the patch if it is new, or if nothing else turned green."""
     unsteady = [test for test in unsteady_tests(observed) if not observed.excuses(test)]
@@ -152,7 +159,7 @@ def unsteady_tests(observed: Observations) -> list[Result]:
         test.name: test
         for runs in (observed.reds, observed.greens, observed.bases)
         for test in _failures(runs)
-        if "passed" in _outcomes(runs, test) and (test.name != WHOLE or not observed.bases[0].per_test)
+        if "passed" in _outcomes(runs, test) and not (test.is_status and observed.bases[0].per_test)
     }
     return list(found.values())
 
@@ -161,25 +168,30 @@ def lost(observed: Observations, runs: Sequence[Run]) -> list[Result]:
     """What always passed on the base and never in these runs."""
     if not runs:
         return []
-    widest = max(runs, key=_width).results
+    most = widest(runs).results
     return [
         test
         for test in observed.bases[0].results.values()
         if test.outcome == "passed"
-        and not (test.name in widest and widest[test.name].outcome == "passed")  # the quick answer for most tests
+        and not (test.name in most and most[test.name].outcome == "passed")  # the quick answer for most tests
         and (now := widest_outcomes(runs, test))
         and "passed" not in now
-        and (test.name != WHOLE or now != {"missing"})
+        and not (test.is_status and now == {"missing"})
         and widest_outcomes(observed.bases, test) == {"passed"}
         and not (observed.excuses(test) or _by_chance(runs, test) or _by_chance(observed.bases, test))
     ]
 
 
+def widest(runs: Sequence[Run]) -> Run:
+    """The latest of the runs that included most."""
+    return max(reversed(runs), key=_width)
+
+
 def widest_outcomes(runs: Sequence[Run], test: Result) -> set[str]:
     """A test's outcomes in the widest runs that included it, since a test may depend on those before it."""
     seen = [(run, outcome) for run in runs if (outcome := run.outcome(test))]
-    widest = max((_width(run) for run, _ in seen), default=0)
-    return {outcome for run, outcome in seen if _width(run) == widest}
+    width = max((_width(run) for run, _ in seen), default=0)
+    return {outcome for run, outcome in seen if _width(run) == width}
 
 
 def is_excused(test: Result, patterns: Iterable[str]) -> bool:
@@ -194,12 +206,12 @@ def _fails_steadily(runs: Sequence[Run], test: Result) -> bool:
 
 def _by_chance(runs: Sequence[Run], test: Result) -> bool:
     """Whether the very same run, repeated, both passed and failed it."""
-    seen = {(run.focus, run.outcome(test)) for run in runs}
-    return any(outcome == "passed" and (focus, "failed") in seen for focus, outcome in seen)
+    seen = {((run.focus, run.left_out), run.outcome(test)) for run in runs}
+    return any(outcome == "passed" and (scope, "failed") in seen for scope, outcome in seen)
 
 
 def _width(run: Run) -> float:
-    return float("inf") if run.focus is None else len(run.focus)
+    return float("inf") if run.focus is None else len(run.focus) - bool(run.left_out) / 2
 
 
 def _was_only_removed(observed: Observations, test: Result) -> bool:

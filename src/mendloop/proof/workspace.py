@@ -1,37 +1,41 @@
 """One run of the tests on one tree.
 
-Every side of a proof gets a fresh checkout at the same path, with the same history and the same variables, so that
-only the files tell the sides apart.
+Every run gets a fresh checkout with the same history and the same variables, so that only the files tell the sides
+apart. A workspace's path says nothing of the side that runs in it.
 """
 
+import itertools
 import os
-import re
 import time
 import uuid
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from mendloop.kernel import files, secrets
-from mendloop.kernel.home import digest
+from mendloop.kernel import files, locks, secrets
 from mendloop.process import child
-from mendloop.proof import junit, obstacles
+from mendloop.proof import junit, reading, steps
+from mendloop.proof.builds import Builds
 from mendloop.proof.command import Command
+from mendloop.proof.commit import Commit
 from mendloop.proof.excerpt import around_failure
 from mendloop.proof.languages.registry import LANGUAGES
 from mendloop.proof.launch import Launch
-from mendloop.proof.results import WHOLE, CannotRunError, Result, Run
+from mendloop.proof.results import WHOLE, CannotRunError, Request, Result, Run
 from mendloop.proof.setup import cache
 from mendloop.proof.setup.model import Dependencies
 from mendloop.proof.setup.provide import prepare_tree
+from mendloop.proof.setup.writable import WritablePackages
 from mendloop.proof.shell import Shell
 
 _KILLED = (-9, -15)
-_WORST_LAST = ("passed", "skipped", "failed", "broken")
-_LONGEST_NAME = 200
 _KEPT_OUTPUT = 12_000
+_ACTIVITIES = {
+    "base": "the old tests on the old code",
+    "red": "the new tests on the old code",
+    "green": "the new tests on the new code",
+    "old": "the old tests on the new code",
+}
 
 
 class TestWorkspace:
@@ -42,74 +46,106 @@ class TestWorkspace:
         self._base = base
         self._command = command
         self._dependencies = dependencies
-        self._root = shell.mirror.home.folder("trees", f"proof {shell.folder}").resolve()
-        self._tree = self._root / "tree"
-        self._scratch = self._root / "scratch"
-        self._builds = self._root / "builds"
-        """The compilers' caches, which last for one proof."""
-        self._kept_builds: Path | None = None
-        if dependencies.keeps_builds:
-            key = (shell.mirror.path, command.line, dependencies.env, dependencies.path)
-            self._kept_builds = cache.entry(shell.mirror.home, "builds", key) / "builds"
+        self._cleanup = ExitStack()
 
     def __enter__(self) -> "TestWorkspace":
+        mirror = self._shell.mirror
+        dependencies = self._dependencies
+        self._root = self._claim_folder()
+        self._cleanup.callback(files.remove_tree, self._root)
         files.remove_tree(self._root)
         self._root.mkdir(mode=0o700)
-        if self._kept_builds and self._kept_builds.exists():
-            files.copy_tree(self._kept_builds, self._builds)
-        self._builds.mkdir(exist_ok=True)
+        self._tree = self._root / "tree"
+        self._scratch = self._root / "scratch"
+        key = (self._root, self._command.line, dependencies.env, dependencies.path, dependencies.versions)
+        kept = cache.entry(mirror.home, "builds", key) / "builds" if dependencies.keeps_builds else None
+        self.builds = Builds(self._root / "builds", kept, dependencies.build_folders)
         return self
 
     def __exit__(self, *_: object) -> None:
-        files.remove_tree(self._root)
+        self._cleanup.close()
 
-    def keep_builds(self) -> None:
-        """Start later proofs from the compilers' caches as they are now. Only for a run of the base."""
-        if self._kept_builds:
-            with suppress(OSError):  # an earlier base run has left its own
-                self._builds.rename(self._kept_builds)
+    def run(self, request: Request, timeout: float, dependencies: Dependencies | None = None) -> Run:
+        """`dependencies` replace the base's, for a side that needs what the patch has added."""
+        dependencies = dependencies or self._dependencies
+        self._shell.progress.tick(f"Running {_ACTIVITIES.get(request.side, 'the tests')}")
+        writable = WritablePackages(self._shell.mirror.home, dependencies)
+        while True:
+            self._check_out(request.tree)
+            copies = writable.copy_to(self._root / "copies")
+            run, output = self._run_checked_out(request, timeout, dependencies, copies)
+            self.builds.move_out_of(self._tree)
+            if not writable.learn(output, copies):
+                return run
 
-    def run(self, label: str, tree: str, focus: frozenset[str] | None, timeout: float) -> Run:
-        self._check_out(tree)
-        env = self._shell.sandbox.environment(prepare_tree(self._tree, self._builds, self._dependencies))
+    def _run_checked_out(
+        self, request: Request, timeout: float, dependencies: Dependencies, copies: dict[Path, Path]
+    ) -> tuple[Run, str]:
+        """Return the run, and all of its output."""
+
+        def call(label: str, line: str, env: dict[str, str]) -> tuple[child.Finished, str]:
+            finished, log = self._shell.call(
+                label,
+                child.shell(line),
+                cwd=self._tree,
+                env=env,
+                timeout=timeout,
+                writable=(self._tree, self._scratch, self.builds.caches),
+                readable=dependencies.readable,
+                copies=copies,
+            )
+            _raise_if_stopped(finished, log)
+            return finished, self._plain(log.read_text("utf-8", "replace"))
+
+        env = self._environment(dependencies)
+        started = time.monotonic()
+        if dependencies.build:
+            finished, output = call(f"{request.side}-build", dependencies.build, env)
+            if finished.status != 0:
+                excerpt = secrets.redact(output[-_KEPT_OUTPUT:])
+                broken = {WHOLE: Result(WHOLE, "broken", "", excerpt)}
+                return Run(broken, False, request.focus, output=excerpt, failed=True), output
+        launch = Launch(
+            self._command, self._command.line, env, self._tree, self._scratch, request.focus, request.left_out
+        )
+        launch.tell_probes()
+        narrowing = [language for language in LANGUAGES if language.prepare_run(launch)]
+        line, step_count = steps.keep_going(launch.line) if os.name == "posix" else (launch.line, 0)
+        launch.old_reports = junit.reports(self._tree)
+        finished, output = call(request.side, line, launch.env)
+        tests, readers = reading.read_tests(launch, output)
+        excerpt = secrets.redact(around_failure(output, _KEPT_OUTPUT))
+        results = reading.by_name(tests or [], self._plain)
+        results |= reading.statuses(launch, finished.status, tests, step_count, excerpt)
+        run = Run(
+            results,
+            per_test=tests is not None,
+            focus=request.focus,
+            narrows=bool(readers) and all(language in narrowing for language in readers),
+            timed_out=finished.status is None,
+            seconds=time.monotonic() - started,
+            output=excerpt,
+            left_out=request.left_out.difference(results),
+            failed=finished.status != 0,
+        )
+        return run, output
+
+    def _claim_folder(self) -> Path:
+        """Take the first of the repository's that is free. A compiler's cache holds only at its own path."""
+        mirror = self._shell.mirror
+        for number in itertools.count(1):
+            name = f"proof {mirror.path.name} {number}"
+            with suppress(locks.BusyError):
+                self._cleanup.enter_context(locks.hold(mirror.home, name, wait=False))
+                break
+        return mirror.home.folder("trees", name).resolve()
+
+    def _environment(self, dependencies: Dependencies) -> dict[str, str]:
+        env = self._shell.sandbox.environment(prepare_tree(self._tree, self.builds.caches, dependencies))
         env |= {"CI": "true", "NO_COLOR": "1"}
         if self._shell.sandbox.problem():  # a sandbox has a temporary folder of its own
             env |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self._scratch))
-        started = time.monotonic()
-        if self._dependencies.build:
-            finished, log = self._call(f"{label}-build", self._dependencies.build, env, timeout)
-            if finished.status != 0:
-                output = self._plain(child.tail(log, _KEPT_OUTPUT))
-                return Run({WHOLE: Result(WHOLE, "broken", "", output)}, False, focus, output=output)
-        launch = Launch(self._command, self._command.line, env, self._tree, self._scratch, focus)
-        launch.tell_probes()
-        narrowing = [language for language in LANGUAGES if language.prepare_run(launch)]
-        stale = junit.reports(self._tree)
-        finished, log = self._call(label, launch.line, launch.env, timeout)
-        output = self._plain(log.read_text("utf-8", "replace"))
-        readings = {language: language.read_results(launch, output) for language in LANGUAGES}
-        read = {language: found for language, found in readings.items() if found is not None}
-        tests = [test for found in read.values() for test in found] if read else junit.read(self._tree, stale)
-        output = secrets.redact(around_failure(output, _KEPT_OUTPUT))
-        results = self._merge(tests or [])
-        if whole := _exit_status(finished, tests, focus, output):
-            results[WHOLE] = whole
-        narrows = bool(read) and all(language in narrowing for language in read)
-        seconds = time.monotonic() - started
-        return Run(results, tests is not None, focus, narrows, finished.status is None, seconds, output)
-
-    def _call(self, label: str, line: str, env: dict[str, str], timeout: float) -> tuple[child.Finished, Path]:
-        writable = (self._tree, self._scratch, self._builds)
-        readable = self._dependencies.readable
-        finished, log = self._shell.call(
-            label, child.shell(line), cwd=self._tree, env=env, timeout=timeout, writable=writable, readable=readable
-        )
-        if finished.excess:
-            raise CannotRunError(f"The test run was stopped because {finished.excess.reason}.", child.tail(log))
-        if finished.status in _KILLED:
-            message = "The tests were killed, perhaps for lack of memory; free some and try again."
-            raise CannotRunError(message, child.tail(log))
-        return finished, log
+        return env
 
     def _check_out(self, tree: str) -> None:
         """One commit with no parent and a random id, under the base's latest tag for tools that derive a version."""
@@ -118,36 +154,25 @@ class TestWorkspace:
         mirror.checkout(commit, self._tree)
         tag = f"{commit} refs/tags/{self._tag}\n" if self._tag else ""
         (self._tree / ".git/packed-refs").write_bytes(os.fsencode(tag))
+        files.remove_tree(self._root / "copies")
         files.remove_tree(self._scratch)
         self._scratch.mkdir()
+        if self._dependencies.keeps_builds:
+            self.builds.move_into(self._tree, Commit(mirror, tree))
 
     @cached_property
     def _tag(self) -> str:
         return os.fsdecode(self._shell.mirror.attempt("describe", "--tags", "--abbrev=0", self._base).stdout).strip()
 
     def _plain(self, text: str) -> str:
-        """Without the paths that differ from one proof to the next."""
+        """Take out the paths that differ from one run to the next."""
         return text.replace(f"{self._tree}{os.sep}", "").replace(str(self._root), "")
 
-    def _merge(self, tests: list[Result]) -> dict[str, Result]:
-        """By name, where the worst of several reports counts."""
-        merged: dict[str, Result] = {}
-        for test in sorted(tests, key=lambda test: _WORST_LAST.index(test.outcome)):
-            name = re.sub(r"[\x00-\x1f]", " ", self._plain(test.name))
-            if len(name) > _LONGEST_NAME:
-                name = f"{name[: _LONGEST_NAME - 11]}...{digest(name)[:8]}"
-            detail = secrets.redact(around_failure(self._plain(test.detail), 4000)) if test.bad else ""
-            merged[name] = replace(test, name=name, detail=detail)
-        return merged
 
-
-def _exit_status(
-    finished: child.Finished, tests: list[Result] | None, focus: frozenset[str] | None, output: str
-) -> Result | None:
-    """It counts alone where there is nothing else, and beside a whole suite's results where they do not explain it."""
-    if tests is not None and (focus is not None or not tests or any(test.bad for test in tests)):
-        return None
-    if finished.status == 0:
-        return Result(WHOLE, "passed")
-    unloadable = finished.status in (126, 127) or (tests is None and obstacles.lacks_new_code(output))
-    return Result(WHOLE, "broken" if unloadable else "failed", "", output)
+def _raise_if_stopped(finished: child.Finished, log: Path) -> None:
+    if finished.excess:
+        raise CannotRunError(f"The test run was stopped because {finished.excess.reason}.", child.tail(log))
+    if finished.status in _KILLED:
+        raise CannotRunError(
+            "The tests were killed, perhaps for lack of memory; free some and try again.", child.tail(log)
+        )

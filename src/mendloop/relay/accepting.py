@@ -104,7 +104,7 @@ def prove(relay: RelayStep) -> None:
     if proof.verdict in proving.DOUBTFUL:
         step.task.doubts.append(proving.verdict_sentence(proof))
     if proof.verdict == "environment":
-        proving.ask_about_environment(step, proof.summary, proof.not_running)
+        proving.ask_why_no_proof(step, proof)
     elif proof.verdict == "proven" or proof.verdict in proving.DOUBTFUL:
         step.go("landing" if relay.round.handover else "reviewing")
     else:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from mendloop.forges import tokens
 from mendloop.forges.model import RepoRef
 from mendloop.kernel import files, locks
 from mendloop.kernel.errors import MendloopError, UsageError
@@ -171,7 +172,8 @@ def use_token(repo: RepoRef, path: Path) -> None:
     token = read_text(path).strip()
     if sys.platform != "win32" and path.stat().st_mode & 0o077:
         raise UsageError(f"Others can read {path}; run `chmod 600` on it.")
-    os.environ.pop("GH_TOKEN", None)
+    for name in (*tokens.GITHUB, *tokens.GITHUB_ENTERPRISE):  # These would outrank the file.
+        os.environ.pop(name, None)
     os.environ[f"{repo.kind.upper()}_TOKEN"] = token
 
 

@@ -123,7 +123,7 @@ class Poller:
                 _SLOTS.delete(self._store, name)
 
     def _fail(self, poll: str, sentence: str) -> None:
-        self._failures.append(f"{poll.partition(' ')[2]}: {sentence}")
+        self._failures.append(f"{poll.removeprefix('pulls ').removeprefix('issues ')}: {sentence}")
 
     def _fail_case(self, case_id: str, error: Exception) -> None:
         self._failures.append(f"{case_id}: {describe(error)}")

@@ -1,7 +1,8 @@
 """Verifying commits in a user's own clone, which is only read."""
 
 import contextlib
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -15,7 +16,7 @@ from mendloop.kernel.home import file_name
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.records import Records
 from mendloop.kernel.store import Store
-from mendloop.proof.model import Proof
+from mendloop.proof.model import Baseline, Proof
 from mendloop.verify.project import NoSandboxError, Project, user_settings
 from mendloop.verify.verification import verify
 
@@ -44,6 +45,7 @@ def verify_refs(
     *,
     goal: str | None = None,
     test_command: str | None = None,
+    packages: Sequence[str] = (),
 ) -> Verified:
     """Check what `head_ref` has gained since it left `base_ref`, under the settings of `base_ref`."""
     tip = resolve(clone, base_ref)
@@ -54,10 +56,13 @@ def verify_refs(
     if base == head:
         raise UsageError(f"{head_ref} has no commit that {base_ref} lacks; commit the change, or name another base.")
     with open_project(store, clone, tip, progress, goal=goal, test_command=test_command) as project:
+        project.packages = packages
         project.mirror.fetch(Remote(str(clone.path)), head)
         verification = verify(project, base, head)
         proof = verification.attempt.proof
     notes = []
+    if proof.new_packages:
+        notes.append(f"To allow that, add {shlex.join(f'--install={package}' for package in proof.new_packages)}.")
     if head == clone.resolve("HEAD") and clone.attempt("diff", "--quiet", "--no-ext-diff", "HEAD").returncode:
         notes.append("Uncommitted changes were not checked.")
     # The base brings the test settings, so one that the caller made is no better than the caller's own command.
@@ -96,6 +101,7 @@ def open_project(
         subject=f"{local_name}#branch",
         progress=progress,
         clone=clone.path,
+        url=repo.url if repo else "",
         on_refusal=progress.say,
     )
     project.mirror.fetch(Remote(str(clone.path)), base)
@@ -105,6 +111,17 @@ def open_project(
     except NoSandboxError as error:
         grant = words.command("grant", "add", "unsandboxed", "--to", goal)
         raise PersonNeededError(f"{error} Or the operator can allow running without one: `{grant}`.") from None
+
+
+def try_tests(store: Store, clone: Repo, progress: Progress, test_command: str | None = None) -> Baseline:
+    """Run the tests of the commit that is checked out, as a case would before its first turn."""
+    try:
+        head = resolve(clone, "HEAD")
+        with open_project(store, clone, head, progress, goal=None, test_command=test_command) as project:
+            progress.say("Trying the tests")
+            return project.prover.baseline(head)
+    except (PersonNeededError, UsageError) as error:
+        return Baseline(test_command, str(error))
 
 
 def resolve(clone: Repo, ref: str) -> str:

@@ -1,5 +1,6 @@
 """A repository at one base commit, with all that checking a change to it needs."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +9,14 @@ from typing import TYPE_CHECKING
 
 from mendloop.forges.model import RepoRef
 from mendloop.git.mirror import Mirror
+from mendloop.git.repo import Repo
 from mendloop.kernel import goals, grants
 from mendloop.kernel.errors import MendloopError
 from mendloop.kernel.progress import Progress
 from mendloop.kernel.settings import REPOSITORY_FILE, Settings, Tables
 from mendloop.kernel.store import Store
 from mendloop.proof.bounds import BoundsSettings
+from mendloop.verify.proposals import APPROVED, Proposal
 
 if TYPE_CHECKING:
     from mendloop.process.sandbox import Sandbox
@@ -38,6 +41,12 @@ class Project:
     progress: Progress
     clone: Path | None = None
     """The user's own, which is only read."""
+    url: str = ""
+    """The repository's, if it is on a forge."""
+    proposal: Proposal | None = None
+    """Test settings to try in place of any that are approved."""
+    packages: Sequence[str] = ()
+    """What may be installed if a patch adds it."""
     accepted: Sequence[str] = ()
     """Test files that need not run."""
     on_refusal: Callable[[str], None]
@@ -46,8 +55,17 @@ class Project:
     @cached_property
     def settings(self) -> Settings:
         """The operator's, then the base commit's file, then the flags."""
-        content = self.mirror.read(self.base, REPOSITORY_FILE)
-        return self.user_settings.with_repository_file(content).with_flags(self.flags)
+        return self._with_repository(self.user_settings).with_flags(self.flags)
+
+    @property
+    def name(self) -> str:
+        return self.url.lower() or str(self.clone)
+
+    @cached_property
+    def proposed(self) -> Proposal | None:
+        """The agent's test settings, unless someone has set a command."""
+        given = self.user_settings.with_repository_file(self._file).with_flags(self.flags)
+        return None if "command" in given.table("tests") else self.proposal or APPROVED.get(self.store, self.name)
 
     @property
     def bounds(self) -> BoundsSettings:
@@ -68,16 +86,31 @@ class Project:
     def prover(self) -> "Prover":
         from mendloop.proof.prover import Prover
         from mendloop.proof.settings import TestSettings
+        from mendloop.proof.setup.provide import Sources
 
         return Prover(
             self.mirror,
             self.settings.section("tests", TestSettings),
             self.sandbox,
             folder=self.store.home.folder("runs", self.subject),
-            checkout=self.clone,
+            sources=Sources(self.clone, self.url or _remote_url(self.clone)),
             progress=self.progress,
             accepted=self.accepted,
-            settings_commit=self.base,
+            packages=self.packages,
+            from_repository=self._with_repository(Settings()).section("tests", TestSettings),
+        )
+
+    @cached_property
+    def _file(self) -> bytes | None:
+        return self.mirror.read(self.base, REPOSITORY_FILE)
+
+    def _with_repository(self, settings: Settings) -> Settings:
+        """An agent's words open no more of the sandbox than the repository's do."""
+        settings = settings.with_repository_file(self._file)
+        return (
+            settings.with_defaults("the agent's proposal", {"tests": self.proposed.table()})
+            if self.proposed
+            else settings
         )
 
 
@@ -87,3 +120,10 @@ def user_settings(store: Store, repo: RepoRef | None) -> Settings:
         return Settings.load(store.home)
     first_name = goals.repository_name(store, repo.slug, repo.server, reserve=False)
     return Settings.load(store.home, first_name, repo.slug)
+
+
+def _remote_url(clone: Path | None) -> str:
+    """Return the web address of a clone's origin, without any login in it."""
+    said = Repo(clone).attempt("config", "remote.origin.url").stdout.decode(errors="replace").strip() if clone else ""
+    found = re.fullmatch(r"(https?://)(?:[^/]*@)?(.+)", said)
+    return found[1] + found[2] if found else ""

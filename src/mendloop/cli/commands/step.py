@@ -11,7 +11,7 @@ from mendloop.cli.goal_support import goal_options
 from mendloop.cli.output import Answer, Command
 from mendloop.cli.terminal import showing_progress
 from mendloop.fix.results import FixResult, Reply
-from mendloop.host import driver
+from mendloop.host import driver, testing
 from mendloop.host.directions import Directions, as_text
 from mendloop.kernel.inputs import read_json
 from mendloop.kernel.progress import Progress
@@ -65,6 +65,16 @@ def submit(case: str, turn: int, result_json: str | None, agent: str, **parts: A
     given = read_json(result_json, FixResult, "--result-json") if result_json else FixResult()
     result = msgspec.structs.replace(given, **{name: value for name, value in parts.items() if value is not None})
     return directed(lambda store, progress: driver.submit(store, case, turn, result, agent, progress))
+
+
+@step.command("test", cls=Command)
+@click.argument("case")
+@click.option("--all", "whole", is_flag=True, help="Run the whole suite, not only the test files that you changed.")
+def run_tests(case: str, whole: bool) -> Answer:
+    """Run the tests on your work tree, in the sandbox. It fails if a test does, and proves nothing."""
+    with showing_progress() as progress:
+        found = testing.run(Store.open(), case, progress, whole=whole)
+    return Answer(found, testing.as_text(found), 0 if found.ok else 1)
 
 
 @step.command("next", cls=Command)

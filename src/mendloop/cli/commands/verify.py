@@ -16,7 +16,10 @@ from mendloop.verify.clone import verify_refs
 @click.argument("commits", metavar="[BASE..HEAD]", default="..")
 @flags.repo_path
 @flags.test_command
-def command(commits: str, repo_path: str | None, test_command: str | None) -> Answer:
+@click.option(
+    "--install", "packages", multiple=True, metavar="PACKAGE", help="Allow a package that the commits add; `*` for all."
+)
+def command(commits: str, repo_path: str | None, test_command: str | None, packages: tuple[str, ...]) -> Answer:
     """Prove the commits that HEAD has and BASE lacks, check their bounds, and scan them.
 
     BASE is by default origin's main branch, and HEAD the commit that is checked out. The exit status is 0 if the
@@ -32,7 +35,13 @@ def command(commits: str, repo_path: str | None, test_command: str | None) -> An
     base, head = ends
     with showing_progress() as progress:
         found = verify_refs(
-            Store.open(), clone, base or default_base(clone), head or "HEAD", progress, test_command=test_command
+            Store.open(),
+            clone,
+            base or default_base(clone),
+            head or "HEAD",
+            progress,
+            test_command=test_command,
+            packages=packages,
         )
     lines = [
         *proof_lines(found.proof),

@@ -1,7 +1,7 @@
 """What a proof asks of a language."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -30,13 +30,16 @@ class Language(Protocol):
     """The files that a program reads its commands from, by the program's name."""
     module_suffixes: Sequence[str] = ()
     """With one of these, a dotted name in a command is a file."""
+    project_files: Sequence[str] = ()
+    """A folder with one of these may be a project of its own."""
 
-    def detect_command(self, base: Commit) -> str | None:
-        return None
+    def detect_commands(self, base: Commit) -> list[str]:
+        """The commands that may run the project's tests, the likeliest first."""
+        return []
 
-    def guess_command(self, base: Commit) -> str | None:
-        """Asked only if no language detects a command."""
-        return None
+    def guess_commands(self, base: Commit) -> list[str]:
+        """More of them, on thin evidence. They are tried after all that any language detects."""
+        return []
 
     def manifest_scripts(self, base: Commit, text: str) -> dict[tuple[str, str], str]:
         """The scripts that this shell text starts by name, by their manifest and name."""
@@ -53,6 +56,8 @@ class Language(Protocol):
     toolchain: str = ""
     download_variables: Sequence[str] = ()
     """Each names a folder in which the toolchain keeps its downloads."""
+    cache_variables: Sequence[str] = ()
+    """Each names an installer's cache, which the installations of one repository share."""
     never_copied: re.Pattern[str] = NOTHING
     """Installed paths that no other tree gets a copy of: build output, and what `link_into` links."""
     install_records: re.Pattern[str] = NOTHING
@@ -72,6 +77,18 @@ class Language(Protocol):
 
     def use_installed(self, context: SetupContext, tree: Path) -> None:
         """Record in `context.dependencies` what the steps installed in `tree`."""
+        return
+
+    def declared_packages(self, commit: Commit, command: Command) -> set[str]:
+        """What the project asks of its package registry, each as the installer takes it. No path and no URL."""
+        return set()
+
+    def add_packages(self, context: SetupContext, names: Sequence[str]) -> list[InstallStep]:
+        """The steps that fetch these packages, which a patch has added."""
+        return []
+
+    def use_added(self, tree: Path, names: Sequence[str], dependencies: Dependencies) -> None:
+        """Record in `dependencies` what those steps installed beside `tree`."""
         return
 
     def link_into(self, tree: Path, dependencies: Dependencies) -> list[str]:
@@ -112,6 +129,16 @@ class Language(Protocol):
     """A folder with one of these is code that is imported by the folder's name."""
     tests_in_source: bool = False
     """Whether any source file may hold tests, though the runner does not say so."""
+    test_definition: str = ""
+    """An extended regular expression for a line that defines a test."""
+
+    def test_files(self, base: Commit, head: Commit, changed: Collection[str]) -> set[str]:
+        """Those of the changed files that belong to the tests, though their paths do not say so."""
+        return set()
+
+    def only_adds_tests(self, before: str, after: str) -> bool:
+        """Whether a test file has gained tests, and the old ones cannot tell."""
+        return False
 
     def with_tests_of(self, code: str, tests: str) -> str:
         """One version of a source file, with the tests that another version holds."""

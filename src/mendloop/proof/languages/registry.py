@@ -2,7 +2,7 @@
 
 from mendloop.proof.command import Command
 from mendloop.proof.commit import Commit
-from mendloop.proof.languages import c_family, go, node, python, rust, shell_scripts
+from mendloop.proof.languages import c_family, go, maven, node, python, ruby, rust, shell_scripts
 from mendloop.proof.languages.base import Language
 
 LANGUAGES: list[Language] = [
@@ -10,21 +10,16 @@ LANGUAGES: list[Language] = [
     rust.Rust(),
     go.Go(),
     node.Node(),
+    ruby.Ruby(),
+    maven.Maven(),
     c_family.CFamily(),
     shell_scripts.ShellScripts(),
 ]
-"""The first that detects a test command decides it."""
+"""Their test commands are tried in this order."""
 
 
 def language_of(path: str) -> Language | None:
     return next((language for language in LANGUAGES if path.endswith(language.suffixes)), None)
-
-
-def detect_command(base: Commit) -> str | None:
-    for language in LANGUAGES:
-        if line := language.detect_command(base):
-            return line
-    return next(filter(None, (language.guess_command(base) for language in LANGUAGES)), None)
 
 
 def is_manifest(path: str) -> bool:

@@ -10,7 +10,7 @@ from mendloop.process import child, indexes
 from mendloop.proof import obstacles
 from mendloop.proof.commit import Commit
 from mendloop.proof.languages.registry import LANGUAGES
-from mendloop.proof.results import CannotRunError
+from mendloop.proof.results import CannotRunError, SetupError
 from mendloop.proof.setup import untracked
 from mendloop.proof.setup.model import InstallStep
 from mendloop.proof.shell import Shell
@@ -52,22 +52,34 @@ def download_folders(tree: Path) -> dict[str, str]:
 
 def _run_step(shell: Shell, step: InstallStep, tree: Path, timeout: float) -> bool:
     mirrors = indexes.configured()  # only set-up gets these, and it runs no code of the agent's
+    shared = entry(shell.mirror.home, "downloads", shell.mirror.path)
     env = mirrors.env | download_folders(tree) | {"PATH": shell.sandbox.environment()["PATH"], "CI": "true"}
+    env |= {name: str(shared / name.lower()) for language in LANGUAGES for name in language.cache_variables}
     for language in LANGUAGES:
         language.prepare_install(tree, env, mirrors)
     readable = [*mirrors.readable, *step.readable]
-    cwd = tree / step.folder
-    finished, log = shell.call(
-        "setup", step.argv, cwd=cwd, env=env, timeout=timeout, writable=[tree.parent], readable=readable, network=True
-    )
+    for argv in (step.argv, *step.fallbacks):
+        finished, log = shell.call(
+            "setup",
+            argv,
+            cwd=tree / step.folder,
+            env=env,
+            timeout=timeout,
+            writable=[tree.parent, shared],
+            readable=readable,
+            network=True,
+            server=step.server,
+        )
+        if not finished.status:  # It worked, or was stopped.
+            break
     if finished.excess:
         files.remove_tree(tree.parent)
         raise CannotRunError(
             f"Installing the dependencies was stopped because {finished.excess.reason}.", child.tail(log)
         )
-    if finished.status != 0 and not step.optional:
+    if finished.status != 0 and not (step.optional or step.may_fail):
         output = child.tail(log)
         how = "ran out of time" if finished.status is None else "failed"
         advice = obstacles.setup_remedy(output)
-        raise CannotRunError(f"Installing the dependencies {how} (see {log.name}); {advice}.", output)
-    return finished.status == 0
+        raise SetupError(f"Installing the dependencies {how} (see {log.name}); {advice}.", output)
+    return finished.status == 0 or step.may_fail

@@ -1,35 +1,52 @@
 """Deciding where a project's dependencies come from, and giving them to each fresh checkout."""
 
+import copy
 import os
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
-from mendloop.git.repo import Repo
-from mendloop.kernel.settings import REPOSITORY_FILE, Settings
+from msgspec import Struct
+from msgspec.structs import replace
+
 from mendloop.process import child
 from mendloop.process.named import named_paths, named_toolchains
 from mendloop.proof import scripts
 from mendloop.proof.command import Command
 from mendloop.proof.commit import Commit
+from mendloop.proof.languages.base import Language
 from mendloop.proof.languages.registry import LANGUAGES, is_install_record, is_manifest
 from mendloop.proof.settings import TestSettings
-from mendloop.proof.setup import cache, untracked
+from mendloop.proof.setup import cache, submodules, untracked
 from mendloop.proof.setup.model import Dependencies, InstallStep, SetupContext
 from mendloop.proof.shell import Shell
 
 _BUILD_FOLDER = re.compile(r"(^|/)(build|dist|target|out)$")
 
 
+class Sources(Struct, frozen=True):
+    """Where a project's dependencies can come from, besides its package registries."""
+
+    checkout: Path | None = None
+    """The user's clone, which is only read."""
+    origin: str = ""
+    """The URL of the repository, against which those of its submodules are resolved."""
+
+
 def provide(
-    shell: Shell, base: Commit, command: Command, settings: TestSettings, checkout: Path | None, settings_commit: str
+    shell: Shell,
+    base: Commit,
+    command: Command,
+    settings: TestSettings,
+    from_repository: TestSettings,
+    sources: Sources,
 ) -> Dependencies:
     """Find the dependencies in the user's checkout or on PATH, or else install them.
 
-    `settings_commit` holds the `mendloop.toml` that is part of `settings`.
+    `from_repository` is the part of `settings` that the operator did not write.
     """
-    content = base.mirror.read(settings_commit, REPOSITORY_FILE)
-    from_repository = Settings().with_repository_file(content).section("tests", TestSettings)
+    checkout = sources.checkout
     path = shell.sandbox.environment()["PATH"].split(os.pathsep)
     readable = _opened_by(from_repository, settings, "command", command.line)
     readable += _opened_by(from_repository, settings, "build", settings.build)
@@ -39,7 +56,10 @@ def provide(
         dependencies.other_checkouts.append(checkout)
     context = SetupContext(shell, base, command, checkout, dependencies)
 
-    steps = [step for language in LANGUAGES for step in language.find_dependencies(context)]
+    steps: list[InstallStep] = []
+    for part in command.parts:
+        wanted = (step for language in LANGUAGES for step in language.find_dependencies(replace(context, command=part)))
+        steps += [step for step in wanted if step not in steps]
     if settings.setup:
         setup = scripts.follow(settings.setup, base)
         named = _opened_by(from_repository, settings, "setup", settings.setup)
@@ -47,7 +67,7 @@ def provide(
         steps.append(InstallStep(child.shell(settings.setup), readable=named))
     if steps:
         _install(context, steps, settings)
-    _add_submodules(context, settings.timeout)
+    submodules.add(context, sources.origin, settings.timeout)
     for folder, source in dependencies.package_folders.items():
         dependencies.readable.append(source / folder)
         dependencies.versions.append(str((source / folder).stat().st_mtime_ns))
@@ -56,17 +76,36 @@ def provide(
     return dependencies
 
 
+def declared_packages(commit: Commit, command: Command) -> dict[str, Language]:
+    """Each package that the project asks for, with the language that installs it."""
+    asked = ((language, language.declared_packages(commit, part)) for language in LANGUAGES for part in command.parts)
+    return {package: language for language, packages in asked for package in packages}
+
+
+def with_packages(context: SetupContext, packages: Mapping[str, Language], timeout: float) -> Dependencies:
+    """Install packages that a patch adds, by name and on the base commit, so that nothing of the patch runs online."""
+    dependencies = copy.deepcopy(context.dependencies)
+    for language in LANGUAGES:
+        if own := sorted(package for package, its in packages.items() if its is language):
+            steps = language.add_packages(context, own)
+            tree, _ = cache.installed(context.shell, context.base, steps, dependencies.versions, timeout)
+            _use_downloads(tree, dependencies)
+            language.use_added(tree, own, dependencies)
+    return dependencies
+
+
 def prepare_tree(tree: Path, builds: Path, dependencies: Dependencies) -> dict[str, str]:
     """Put links and copies in a fresh checkout, and return the variables for its tests."""
-    for path, source in dependencies.copied.items():
-        untracked.copy(source, tree, path)
+    for name, source in dependencies.copied.items():
+        untracked.copy(source, tree, name)
     added = list(dependencies.copied)
-    env = dependencies.env | {"PATH": os.pathsep.join(dependencies.path), "MENDLOOP_TREE": str(tree)}
+    path = [*dict.fromkeys(str(tree / folder) for folder in dependencies.programs), *dependencies.path]
+    env = dependencies.env | {"PATH": os.pathsep.join(path), "MENDLOOP_TREE": str(tree)}
     for language in LANGUAGES:
         added += language.link_into(tree, dependencies)
         env |= language.environment(tree, builds, dependencies)
     (tree / ".git/info").mkdir(exist_ok=True)
-    (tree / ".git/info/exclude").write_bytes(os.fsencode("".join(f"/{path}\n" for path in added)))
+    (tree / ".git/info/exclude").write_bytes(os.fsencode("".join(f"/{name}\n" for name in added)))
     return env
 
 
@@ -85,9 +124,7 @@ def _install(context: SetupContext, steps: list[InstallStep], settings: TestSett
     toolchains = [shutil.which(language.toolchain) for language in LANGUAGES if language.toolchain]
     key = (sources, dependencies.versions[:1], toolchains)
     tree, added = cache.installed(context.shell, context.base, steps, key, settings.timeout)
-    downloads = {name: folder for name, folder in cache.download_folders(tree).items() if os.path.isdir(folder)}
-    dependencies.env |= downloads
-    dependencies.readable += map(Path, downloads.values())
+    _use_downloads(tree, dependencies)
     dependencies.other_checkouts.append(tree)
     copied = {path: tree / path for path in added if _may_be_copied(path)}
     dependencies.copied |= copied
@@ -97,23 +134,12 @@ def _install(context: SetupContext, steps: list[InstallStep], settings: TestSett
         dependencies.notes.append("Files that `[tests] setup` made on the base commit were used on both sides.")
 
 
+def _use_downloads(tree: Path, dependencies: Dependencies) -> None:
+    downloads = {name: folder for name, folder in cache.download_folders(tree).items() if os.path.isdir(folder)}
+    dependencies.env |= downloads
+    dependencies.readable += map(Path, downloads.values())
+
+
 def _may_be_copied(path: str) -> bool:
     """A copy of build output would have one side test the other's code."""
     return not _BUILD_FOLDER.search(path) and not any(language.never_copied.search(path) for language in LANGUAGES)
-
-
-def _add_submodules(context: SetupContext, timeout: float) -> None:
-    """From the user's checkout where it has the right commit, else from where they are published."""
-    dependencies = context.dependencies
-    for path in context.base.submodules:
-        source = context.checkout / path if context.checkout else None
-        wanted = context.base.files[path].split()[2]
-        if not (source and (source / ".git").exists() and Repo(source).resolve("HEAD") == wanted):
-            step = InstallStep(["git", "submodule", "update", "--init", "--recursive", "--", path], optional=True)
-            tree, _ = cache.installed(context.shell, context.base, [step], wanted, timeout)
-            source = tree / path
-        if any(entry.name != ".git" for entry in source.iterdir()):
-            dependencies.copied[path] = source
-        else:
-            dependencies.empty_submodules.append(path)
-            dependencies.notes.append(f"The submodule `{path}` could not be fetched, and was empty on both sides.")

@@ -2,7 +2,9 @@
 
 import os
 import posixpath
+import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from mendloop.kernel.paths import is_test
@@ -10,18 +12,26 @@ from mendloop.proof.command import Command
 from mendloop.proof.commit import Commit, folder_of
 from mendloop.proof.setup.model import InstallStep
 
-_INSTALLS = {
-    "pnpm-lock.yaml": ("pnpm", "install", "--frozen-lockfile"),
-    "yarn.lock": ("yarn", "install", "--frozen-lockfile"),
-    "package-lock.json": ("npm", "ci", "--no-audit", "--no-fund"),
-    "npm-shrinkwrap.json": ("npm", "ci", "--no-audit", "--no-fund"),
-    "package.json": ("npm", "install", "--no-audit", "--no-fund", "--no-package-lock"),
-}
+TOOLS = "NODE_TOOLS"
+"""Names the folder for a package manager that this machine lacks."""
+ADDED = "added-node"
+
+_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm", "npm-shrinkwrap.json": "npm"}
+_PNPM_BY_LOCK = {"5": "7", "6": "8"}
+_NPM_INSTALL = ("install", "--no-audit", "--no-fund")
+_KINDS = ("dependencies", "devDependencies", "optionalDependencies")
 _CACHES = (".cache", ".vite", ".vite-temp", ".vitest")
 
 
 def is_used(command: Command) -> bool:
-    return command.mentions("npm|npx|pnpm|yarn|node|jest|vitest|mocha|tsx") and bool(command.nearest("package.json"))
+    programs = "npm|npx|pnpm|yarn|node|jest|vitest|mocha|ava|tape?|tsx"
+    return command.mentions(programs) and bool(command.nearest("package.json"))
+
+
+def manager(base: Commit, folder: str) -> str:
+    locks = (name for lock, name in _LOCKS.items() if posixpath.normpath(f"{folder}/{lock}") in base.files)
+    named = str(base.value(posixpath.normpath(f"{folder}/package.json"), "packageManager")).partition("@")[0]
+    return named if named in _LOCKS.values() else next(locks, "npm")
 
 
 def scripts(commit: Commit, manifest: str) -> dict[str, str]:
@@ -30,14 +40,48 @@ def scripts(commit: Commit, manifest: str) -> dict[str, str]:
 
 
 def install_steps(base: Commit, command: Command) -> list[InstallStep]:
-    *locks, plain = _INSTALLS
-    source = command.nearest(*locks) or command.nearest(plain) or plain
-    manifest = posixpath.join(posixpath.dirname(source), plain)
-    needs = base.values(manifest, ("dependencies", "devDependencies", "workspaces"))
-    if not any(needs) and not command.nearest("pnpm-workspace.yaml"):
+    """With the project's own package manager. If that fails, npm tries, and then again without install scripts."""
+    lock = command.nearest(*_LOCKS)
+    folder = folder_of(lock or command.nearest("package.json") or ".")
+    project = base.within(folder)
+    if not any(project.values("package.json", (*_KINDS, "workspaces"))) and "pnpm-workspace.yaml" not in project.files:
         return []
-    program, *arguments = _INSTALLS[posixpath.basename(source)]
-    return [InstallStep([shutil.which(program) or program, *arguments], folder_of(source))]
+    npm = shutil.which("npm") or "npm"
+    lenient = [npm, *_NPM_INSTALL, "--legacy-peer-deps"]
+    fallbacks = [lenient, [*lenient, "--ignore-scripts"]]
+    name = manager(project, ".")
+    if name == "npm":
+        argv = [npm, "ci", *_NPM_INSTALL[1:]] if lock else [npm, *_NPM_INSTALL, "--no-package-lock"]
+        return [InstallStep(argv, folder, fallbacks=fallbacks)]
+    is_modern_yarn = "__metadata:" in project.text("yarn.lock")
+    frozen = ["--immutable"] if is_modern_yarn else ["--frozen-lockfile"]
+    install = InstallStep([name, "install", *(frozen if lock else ())], folder, fallbacks=fallbacks)
+    package = _manager_package(project, name, is_modern_yarn)
+    return [InstallStep([npm, *_NPM_INSTALL, "--prefix", f"../{TOOLS.lower()}", package], may_fail=True), install]
+
+
+def _manager_package(project: Commit, name: str, is_modern_yarn: bool) -> str:
+    """The version that the project pins, or else one that reads its lock file."""
+    pinned = re.match(rf"{name}@(\d+\.\d+\.\d+)", str(project.value("package.json", "packageManager")))
+    if name == "pnpm":
+        lock_version = re.search(r"lockfileVersion: '?(\d+)", project.text("pnpm-lock.yaml"))
+        return f"pnpm@{pinned[1] if pinned else _PNPM_BY_LOCK.get(lock_version[1] if lock_version else '', '10')}"
+    version = pinned[1] if pinned else {True: "4", False: "1"}[is_modern_yarn]
+    return f"yarn@{version}" if version.partition(".")[0] == "1" else f"@yarnpkg/cli-dist@{version}"
+
+
+def declared(commit: Commit) -> set[str]:
+    """Each as `name@range`."""
+    manifests = [path for path in commit.named("package.json") if not is_test(path)]
+    own = {commit.value(manifest, "name") for manifest in manifests if isinstance(commit.value(manifest, "name"), str)}
+    tables = [table for manifest in manifests for table in commit.values(manifest, _KINDS) if isinstance(table, dict)]
+    wanted = (f"{name}@{versions}" for table in tables for name, versions in table.items() if name not in own)
+    return {package for package in wanted if re.fullmatch(r"(@[\w.-]+/)?\w[\w.-]*@[\w^~<>=*][\w^~<>=*|. -]*", package)}
+
+
+def add_packages(packages: Sequence[str]) -> InstallStep:
+    npm = shutil.which("npm") or "npm"
+    return InstallStep([npm, *_NPM_INSTALL, "--legacy-peer-deps", "--prefix", f"../{ADDED}", *packages])
 
 
 def installed_in(checkout: Path, base: Commit) -> dict[str, Path]:
@@ -47,23 +91,33 @@ def installed_in(checkout: Path, base: Commit) -> dict[str, Path]:
 
 def build_command(base: Commit, command: Command) -> str | None:
     """A package whose entry point is not in the repository must be built before it can be imported."""
-    if any(name == "build" for _, name in command.manifest_scripts):
+    own_build = scripts(base, "package.json").get("build")
+    if any(name == "build" for _, name in command.manifest_scripts) or (own_build and own_build in command.line):
         return None
     for manifest in base.named("package.json"):
         main = base.value(manifest, "main")
         entry = posixpath.normpath(posixpath.join(folder_of(manifest), main)) if isinstance(main, str) else None
         generated = entry and "/" in entry and folder_of(entry) not in base.folders
-        if generated and not is_test(manifest) and "build" in scripts(base, manifest):
+        if generated and not is_test(manifest) and "build" in scripts(base, manifest) and _is_imported(base, manifest):
             whole = "build" in scripts(base, "package.json")
             return "npm run build" if whole else "npm run build --workspaces --if-present"
     return None
+
+
+def _is_imported(base: Commit, manifest: str) -> bool:
+    """Whether any code asks for the package as it is published, and not only for its sources."""
+    name = re.sub(r"[^\w@/-]", ".", str(base.value(manifest, "name")))
+    entry = re.sub(r"\W", ".", posixpath.normpath(str(base.value(manifest, "main"))).partition("/")[0])
+    asking = rf"""(require\(|from |import\()['"]({name}['"/]|(\.\./?)+['"]|[./]*/{entry}['"/])"""
+    found = base.containing(asking, "*js", "*ts", "*sx")
+    return any(is_test(path) or not path.startswith(f"{folder_of(manifest)}/".removeprefix("./")) for path in found)
 
 
 def link(checkout: Path, path: str, tree: Path) -> None:
     """Link each package, not the folder: a link to the other checkout's own code must lead to the tree's."""
     (tree / path).mkdir(exist_ok=True)
     for entry in os.scandir(checkout / path):
-        if entry.name in _CACHES:
+        if entry.name in _CACHES or (tree / path / entry.name).is_symlink():
             continue
         if (entry.name.startswith("@") or entry.name == ".bin") and not entry.is_symlink():
             link(checkout, f"{path}/{entry.name}", tree)

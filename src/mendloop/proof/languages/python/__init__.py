@@ -14,6 +14,7 @@ from mendloop.proof.commit import Commit, added_lines
 from mendloop.proof.languages.base import Language
 from mendloop.proof.languages.python import interpreter, project, runner_settings, syntax
 from mendloop.proof.languages.python.interpreter import PROBES
+from mendloop.proof.languages.python.recipes import Recipes
 from mendloop.proof.languages.source import assigns_to_import, import_names
 from mendloop.proof.launch import Launch
 from mendloop.proof.results import Result
@@ -21,6 +22,10 @@ from mendloop.proof.setup import untracked
 from mendloop.proof.setup.model import Dependencies, InstallStep, SetupContext
 
 _PROGRAMS = ("python", "python3", "pytest", "py.test", "coverage", "uv", "poetry")
+_RUNNER_SCRIPTS = {
+    "manage.py": "python manage.py test",
+    **{path: f"python {path}" for path in ("runtests.py", "run_tests.py", "tests/runtests.py")},
+}
 _FRAME = re.compile(r'(?<![^\s"])([^\s"]+\.py)(?:", line |:)\d+')
 # A test that alters shared state for good can hide a regression from the tests that run beside it.
 _ALTERS_SHARED_STATE = re.compile(
@@ -39,6 +44,9 @@ class Python(Language):
         r"(^|/)(pyproject\.toml|setup\.(py|cfg)|[\w-]{0,100}requirements[\w/-]{0,200}\.txt|(uv|poetry)\.lock)$"
     )
     download_variables = ("UV_PYTHON_INSTALL_DIR",)
+    cache_variables = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR")
+    project_files = project.MANIFESTS
+    test_definition = r"^\s*(async )?def test"
     never_copied = re.compile(r"(^|/)(__pycache__|\.?venv)$|\.pyd$")
     install_records = re.compile(r"\.egg-info(/|$)")
     missing_module = re.compile(r"No module named '?([\w.]+)|No package metadata was found for (\S+)")
@@ -51,13 +59,11 @@ class Python(Language):
         re.M,
     )
 
-    def detect_command(self, base: Commit) -> str | None:
-        tests = _test_modules(base)
-        return _test_command(base, tests) if tests and _has_manifest(base) else None
+    def detect_commands(self, base: Commit) -> list[str]:
+        return _test_commands(base) if _test_modules(base) and _has_manifest(base) else []
 
-    def guess_command(self, base: Commit) -> str | None:
-        tests = _test_modules(base)
-        return _test_command(base, tests) if tests or _has_manifest(base) else None
+    def guess_commands(self, base: Commit) -> list[str]:
+        return _test_commands(base) if _test_modules(base) or _has_manifest(base) else []
 
     def changes_runner(self, base: Commit, head: Commit, path: str, command: Command) -> bool:
         return runner_settings.changed(base, head, path, command)
@@ -71,7 +77,7 @@ class Python(Language):
             return []
         if dependencies.build is None:
             dependencies.build = found.build_command()
-        return [] if interpreter.use_existing(context, found) else found.install_steps()
+        return interpreter.find_or_install(context, found)
 
     def steps_before(self, setup: Command) -> list[InstallStep]:
         needs_venv = setup.mentions("pip3?|poetry|pdm") and not setup.mentions("-m venv|uv venv|virtualenv")
@@ -82,12 +88,26 @@ class Python(Language):
         env["PATH"] = os.pathsep.join([str(interpreter.programs(venv)), env["PATH"]])
         env["UV_PROJECT_ENVIRONMENT"] = str(venv)
         env["UV_LINK_MODE"] = "copy"
+        env["UV_COMPILE_BYTECODE"] = "1"  # Tests cannot write there, and would compile it all on every run.
+        if index := env.get("PIP_INDEX_URL"):  # uv does not read pip's settings.
+            env.setdefault("UV_DEFAULT_INDEX", env.get("UV_INDEX_URL", index))
         if venv.exists():
             env["VIRTUAL_ENV"] = str(venv)
 
     def use_installed(self, context: SetupContext, tree: Path) -> None:
         if venvs := interpreter.venvs_in(tree, context.command):
             interpreter.use_venv(venvs[0], context.dependencies)
+
+    def declared_packages(self, commit: Commit, command: Command) -> set[str]:
+        found = project.PythonProject(commit, command.on(commit))
+        return found.declared() if found.is_used else set()
+
+    def add_packages(self, context: SetupContext, names: Sequence[str]) -> list[InstallStep]:
+        return [interpreter.add_packages(context.dependencies, names)]
+
+    def use_added(self, tree: Path, names: Sequence[str], dependencies: Dependencies) -> None:
+        dependencies.readable.append(tree.parent / interpreter.ADDED)
+        dependencies.import_roots.append(str(tree.parent / interpreter.ADDED))
 
     def link_into(self, tree: Path, dependencies: Dependencies) -> list[str]:
         if os.name != "posix" or "VIRTUAL_ENV" not in dependencies.env:
@@ -123,6 +143,9 @@ class Python(Language):
     def with_tests_of(self, code: str, tests: str) -> str:
         return syntax.with_doctests_of(code, tests)
 
+    def only_adds_tests(self, before: str, after: str) -> bool:
+        return syntax.only_adds_tests(before, after)
+
     def same_code(self, before: str, after: str, base: Commit) -> bool:
         added = syntax.definitions(after) - syntax.definitions(before)
         is_used = added and base.containing(rf"\b({'|'.join(added)})\b")
@@ -155,7 +178,16 @@ def _has_manifest(base: Commit) -> bool:
     return any(name in base.files for name in (*project.MANIFESTS, "pytest.ini"))
 
 
-def _test_command(base: Commit, tests: list[str]) -> str:
+def _test_commands(base: Commit) -> list[str]:
+    """What the project says that it runs, then what its files suggest."""
+    python = project.python_program()
+    said = Recipes(base).commands()[:2]
+    scripts = [line for path, line in _RUNNER_SCRIPTS.items() if path in base.files]
+    own = [re.sub(r"\bpython\b", python, line, count=1) for line in (*said, *scripts)]
+    return [*own, _by_its_tests(base, _test_modules(base))]
+
+
+def _by_its_tests(base: Commit, tests: list[str]) -> str:
     """unittest only where nothing speaks of pytest, since pytest runs both kinds."""
     python = project.python_program()
     plain = tests and set(tests) <= set(base.containing("unittest", "*.py"))

@@ -1,32 +1,46 @@
-"""Judgement an interpreter that already has what a project needs."""
+"""Finding an interpreter that already has what a project needs."""
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from mendloop.proof.command import Command
+from mendloop.proof.languages.python import versions
 from mendloop.proof.languages.python.project import PythonProject, python_program
 from mendloop.proof.languages.python.requirements import INVENTORY_PROGRAM, Inventory
-from mendloop.proof.setup.model import Dependencies, SetupContext
+from mendloop.proof.setup.model import Dependencies, InstallStep, SetupContext
 
 PROBES = Path(__file__).resolve().parent / "probes"
 """Small programs that load into the project's own interpreter."""
+ADDED = "added-python"
 
 
-def use_existing(context: SetupContext, project: PythonProject) -> bool:
-    """Use the interpreter that the command names, the user's virtual environment or PATH's. False if none will do."""
+def find_or_install(context: SetupContext, project: PythonProject) -> list[InstallStep]:
+    """Use the interpreter that the command names, the user's environment or PATH's, or return steps to install."""
     if project.named_folder:
         context.dependencies.path.insert(0, str(project.named_folder))
         _inventory(context, project.named_folder)
         _copy_version_files(context, project)
-        return True
+        return []
     if context.checkout:
         for venv in venvs_in(context.checkout, context.command):
             if project.can_start_in(_inventory(context, programs(venv), venv)):
                 use_venv(venv, context.dependencies)
                 _copy_version_files(context, project)
-                return True
-    return project.is_satisfied_by(_inventory(context, None))
+                return []
+    on_path = _inventory(context, None)
+    other = versions.better_than(on_path.minor_version, project.commit)
+    return [] if other is None and project.is_satisfied_by(on_path) else project.install_steps(other)
+
+
+def add_packages(dependencies: Dependencies, packages: Sequence[str]) -> InstallStep:
+    """Install into a folder of their own, since the environment is the user's or is shared."""
+    python = shutil.which(python_program(), path=os.pathsep.join(dependencies.path)) or "python"
+    options = ["--target", f"../{ADDED}", "--", *packages]
+    with_uv = [["uv", "pip", "install", "--python", python, *options]] if shutil.which("uv") else []
+    first, *others = [*with_uv, [python, "-m", "pip", "install", *options]]
+    return InstallStep(first, fallbacks=others, readable=dependencies.readable)
 
 
 def venvs_in(checkout: Path, command: Command) -> list[Path]:

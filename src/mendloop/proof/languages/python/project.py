@@ -6,12 +6,17 @@ import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from mendloop.kernel.paths import is_test
+from mendloop.process import toolchains
 from mendloop.proof.command import Command
 from mendloop.proof.commit import Commit, folder_of
-from mendloop.proof.languages.python.requirements import Inventory, project_name
+from mendloop.proof.languages.python.recipes import Recipes
+from mendloop.proof.languages.python.requirements import Inventory, from_registry, project_name
 from mendloop.proof.results import CannotRunError
 from mendloop.proof.setup.model import InstallStep
 
@@ -39,6 +44,15 @@ class PythonProject:
         named = _NAMED.search(command.line)
         self.named_folder = Path(named[1]).expanduser() if named else None
         """Where the interpreter is, if the command says."""
+
+    @cached_property
+    def commit(self) -> Commit:
+        """The project's own folder of the base."""
+        return self._base.within(self._folder)
+
+    @cached_property
+    def _recipes(self) -> Recipes:
+        return Recipes(self.commit)
 
     def import_roots(self) -> list[str]:
         roots: list[str] = []
@@ -72,32 +86,60 @@ class PythonProject:
 
     def is_satisfied_by(self, inventory: Inventory) -> bool:
         """Whether the interpreter on PATH will do as it is. With a lock file, the versions there are wanted."""
-        needs = list(filter(inventory.needs, self._needs()))
+        learnt = [need for need in self._recipes.requirements() if not need.startswith(("-r", "coverage"))]
+        needs = list(filter(inventory.needs, [*self._needs(), *learnt]))
         if self._command.nearest("uv.lock", "poetry.lock") and any(project_name(need) != "pytest" for need in needs):
             return False
         standalone = shutil.which("pytest") and not self._command.mentions("-m pytest")
         tools = [tool for tool in self._tools() if not (standalone and tool == "pytest")]
         return all(map(inventory.meets, [*needs, *tools]))
 
-    def install_steps(self) -> list[InstallStep]:
+    def install_steps(self, python: Path | None = None) -> list[InstallStep]:
+        """`python` is the interpreter to use in place of PATH's."""
         wanted = self._tools()
-        extras = _for_tests(self._table("project", "optional-dependencies"))
+        optional = self._table("project", "optional-dependencies")
+        extras = list(dict.fromkeys([*_for_tests(optional), *self._recipes.extras()]))
+        steps = [new_venv(python)]
         if (lock := self._command.nearest("uv.lock")) and shutil.which("uv"):
-            options = [f"--extra={name}" for name in extras]
+            options = [f"--extra={name}" for name in extras if name in optional]
             options += [f"--group={name}" for name in _for_tests(self._table("dependency-groups"))]
-            steps = [InstallStep(["uv", "sync", "--frozen", "--all-packages", *options], folder_of(lock))]
+            pip = _pip("-e", self._with_extras(extras), *map(self._locked, self._grouped()))
+            steps.append(
+                InstallStep(["uv", "sync", "--frozen", "--all-packages", *options], folder_of(lock), fallbacks=[pip])
+            )
         elif (lock := self._command.nearest("poetry.lock")) and shutil.which("poetry"):
-            steps = [new_venv(), InstallStep(["poetry", "install", "--no-interaction"], folder_of(lock))]
+            pip = _pip("-e", self._with_extras(extras), *self._for_poetry())
+            steps.append(InstallStep(["poetry", "install", "--no-interaction"], folder_of(lock), fallbacks=[pip]))
         else:
             if self._setup_py in self._base.files or self._table("project") or self._table("build-system"):
-                wanted += ["-e", f".[{','.join(extras or _FOR_TESTS)}]"]
+                wanted += ["-e", self._with_extras(extras)]
             wanted += [f"-r{posixpath.relpath(path, self._folder)}" for path in self._requirement_files()]
-            wanted += [*self._grouped(), *self._for_poetry()]
-            steps = [new_venv()]
+            wanted += [*map(self._locked, self._grouped()), *self._for_poetry()]
         if wanted:
-            pip = ["uv", "pip"] if shutil.which("uv") else ["python", "-m", "pip"]
-            steps.append(InstallStep([*pip, "install", *wanted], self._folder))
-        return steps
+            steps.append(InstallStep(_pip(*wanted), self._folder, fallbacks=self._without_the_project(wanted)))
+        learnt = [need for need in self._recipes.requirements() if need.replace(" ", "") not in wanted]
+        if learnt:
+            steps.append(
+                InstallStep(_pip(*(need.replace("-r ", "-r") for need in learnt)), self._folder, may_fail=True)
+            )
+        return [replace(step, readable=sorted(toolchains.program(python))) for step in steps] if python else steps
+
+    def declared(self) -> set[str]:
+        """Every requirement that names a package of the registry."""
+        in_setup = re.search(r"install_requires\s*=\s*\[([^\]]{0,5000})", self._base.text(self._setup_py))
+        quoted = re.findall(r"""["']([^"'\n]+)["']""", in_setup[1]) if in_setup else []
+        for_poetry = map(self._locked, self._table("tool", "poetry", "dependencies").keys() - {"python"})
+        return set(map(from_registry, [*self._needs(), *quoted, *for_poetry, *self._for_poetry()])) - {""}
+
+    def _with_extras(self, extras: list[str]) -> str:
+        return f".[{','.join(extras or _FOR_TESTS)}]"
+
+    def _without_the_project(self, wanted: list[str]) -> list[list[str]]:
+        """The tests import the tree's own code, so they may well run where the project's packaging no longer does."""
+        if "-e" not in wanted:
+            return []
+        others = [word for word in wanted if word != "-e" and not word.startswith(".[")]
+        return [_pip("setuptools", *others, *sorted(self.declared()))]
 
     def _tools(self) -> list[str]:
         tools = [name for name in ("pytest", "coverage") if self._command.mentions(name)]
@@ -120,18 +162,29 @@ class PythonProject:
 
     def _grouped(self) -> list[str]:
         groups = self._table("dependency-groups")
-        return [need for name in _for_tests(groups) for need in groups[name] if isinstance(need, str)]
+        entries = [entry for name in _for_tests(groups) for entry in groups[name]]
+        included = (groups.get(str(entry.get("include-group")), []) for entry in entries if isinstance(entry, dict))
+        return [need for needs in (entries, *included) for need in needs if isinstance(need, str)]
 
     def _for_poetry(self) -> Iterator[str]:
         """What Poetry would install for the tests, at the versions in its lock file."""
         named = self._table("tool", "poetry", "group")
         groups: list[tuple[str, ...]] = [("group", name, "dependencies") for name in _for_tests(named)]
-        locked = self._base.value(self._path("poetry.lock"), "package") or ()
         tables = [self._table("tool", "poetry", *keys) for keys in groups or [("dev-dependencies",)]]
-        for need in (need for table in tables for need in table):
-            name = project_name(need)
-            versions = [package["version"] for package in locked if project_name(package["name"]) == name]
-            yield f"{need}=={versions[0]}" if len(versions) == 1 else need
+        return (self._locked(need) for table in tables for need in table)
+
+    def _locked(self, need: str) -> str:
+        """The requirement at the version that uv or Poetry has locked, if there is just one."""
+        name = project_name(need)
+        versions = [version for locked, version in self._locked_versions if locked == name]
+        spelled = re.split(r"[<>=!~ ]", need)[0]
+        return f"{spelled}=={versions[0]}" if len(versions) == 1 and not re.search(r"[\[;]", need) else need
+
+    @cached_property
+    def _locked_versions(self) -> list[tuple[str, str]]:
+        locks = filter(None, [self._command.nearest("uv.lock", "poetry.lock")])
+        packages = (package for lock in locks for package in self._base.value(lock, "package") or ())
+        return [(project_name(package["name"]), package["version"]) for package in packages if "version" in package]
 
     def _requirement_files(self) -> list[str]:
         forms = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
@@ -162,9 +215,14 @@ def python_program() -> str:
     return "python" if shutil.which("python") else "python3"
 
 
-def new_venv(with_pip: bool = False) -> InstallStep:
+def new_venv(python: Path | None = None, with_pip: bool = False) -> InstallStep:
     options = ["--without-pip"] if shutil.which("uv") and not with_pip else []
-    return InstallStep([shutil.which(python_program()) or "python", "-m", "venv", *options, ".venv"])
+    return InstallStep([str(python or shutil.which(python_program()) or "python"), "-m", "venv", *options, ".venv"])
+
+
+def _pip(*arguments: str) -> list[str]:
+    installer = ["uv", "pip"] if shutil.which("uv") else ["python", "-m", "pip"]
+    return [*installer, "install", *arguments]
 
 
 def _for_tests(groups: Collection[str]) -> list[str]:

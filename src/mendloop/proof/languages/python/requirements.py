@@ -37,6 +37,11 @@ class Inventory:
             elif found := _DISTRIBUTION.fullmatch(line):
                 self._versions.setdefault(canonicalize_name(found[1]), found[2])  # the first is the one imported
 
+    @property
+    def minor_version(self) -> int | None:
+        major, _, minor = self._marker_values.get("python_version", "").partition(".")
+        return int(minor) if major == "3" else None
+
     def needs(self, requirement: str) -> bool:
         """False if the requirement's marker excludes this interpreter."""
         try:
@@ -61,6 +66,15 @@ def project_name(requirement: str) -> str:
         return canonicalize_name(_parse(requirement).name)
     except _UNREADABLE:
         return ""
+
+
+def from_registry(requirement: str) -> str:
+    """Its usual spelling. Empty if it cannot be read, or names a URL."""
+    try:
+        parsed = _parse(requirement)
+    except _UNREADABLE:
+        return ""
+    return "" if parsed.url or parsed.name.endswith((".whl", ".gz", ".zip")) else str(parsed)
 
 
 def _parse(line: str) -> Requirement:

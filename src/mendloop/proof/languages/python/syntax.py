@@ -1,6 +1,7 @@
 """Comparing versions of a Python file, and moving doctests between them."""
 
 import ast
+import re
 import warnings
 from collections.abc import Collection, Iterator
 
@@ -52,6 +53,42 @@ def normalized(text: str, leave_out: Collection[str] = ()) -> str:
         if isinstance(node, _DOCUMENTED) and ast.get_docstring(node, clean=False) is not None:
             del node.body[0]
     return shape(module)
+
+
+def only_adds_tests(before: str, after: str) -> bool:
+    """Whether all that is new is test functions, test classes and imports, each under a name that was not in use."""
+    old = parse(before)
+    new = parse(after)
+    if old is None or new is None:
+        return False
+    _drop_additions(old.body, new.body, set(re.findall(r"\w+", before)))
+    return shape(old) == shape(new)
+
+
+def _drop_additions(old: list[ast.stmt], new: list[ast.stmt], old_words: set[str]) -> None:
+    classes = {node.name: node for node in old if isinstance(node, ast.ClassDef)}
+    old_names = {getattr(node, "name", "") for node in old}
+    for node in new:
+        if isinstance(node, ast.ClassDef) and node.name in classes:
+            # Only a class that inherits from none of the project's can gain a method without overriding one.
+            inherits = any(not ast.unparse(base).endswith(("TestCase", "object")) for base in node.bases)
+            _drop_additions(classes[node.name].body, node.body, old_words if inherits else set())
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            node.names = [alias for alias in node.names if _bound_by(alias) in old_words or alias.name == "*"]
+    new[:] = [node for node in new if not _is_addition(node, old_names | old_words)]
+
+
+def _bound_by(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _is_addition(node: ast.stmt, taken: set[str]) -> bool:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return not node.names
+    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return False
+    is_fixture = any("fixture" in ast.unparse(decorator) for decorator in node.decorator_list)
+    return "test" in node.name.lower() and node.name not in taken and not is_fixture
 
 
 def with_doctests_of(code: str, tests: str) -> str:

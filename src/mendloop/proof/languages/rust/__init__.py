@@ -1,10 +1,12 @@
 """Rust: `cargo test`, from the output of its own test harness."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from mendloop.kernel import files
 from mendloop.process.indexes import Indexes
+from mendloop.proof import ci
 from mendloop.proof.command import Command
 from mendloop.proof.commit import Commit, folder_of, name_of
 from mendloop.proof.languages.base import CLikeLanguage
@@ -31,14 +33,18 @@ class Rust(CLikeLanguage):
     suffixes = (".rs",)
     tests_in_source = True
     toolchain = "cargo"
+    project_files = ("Cargo.toml",)
     manifests = re.compile(r"(^|/)Cargo\.(toml|lock)$")
     download_variables = ("CARGO_HOME",)
     missing_module = re.compile(r"no matching package named `([^`]+)`")
     missing_dependency = re.compile(r"--offline was specified")
     load_error = re.compile(r"^error\[E\d+\]", re.M)
 
-    def detect_command(self, base: Commit) -> str | None:
-        return "cargo test --workspace" if "Cargo.toml" in base.files else None
+    def detect_commands(self, base: Commit) -> list[str]:
+        if "Cargo.toml" not in base.files:
+            return []
+        needs_features = any(re.fullmatch(r"cargo test.* --all-features.*", step) for step in ci.test_commands(base))
+        return [*(["cargo test --workspace --all-features"] if needs_features else []), "cargo test --workspace"]
 
     def changes_runner(self, base: Commit, head: Commit, path: str, command: Command) -> bool:
         if name_of(path) == "Cargo.toml":
@@ -54,6 +60,23 @@ class Rust(CLikeLanguage):
         if context.command.mentions("cargo|CARGO") and any("dependencies" in text for text in manifests):
             return [InstallStep(["cargo", "fetch"], folder_of(crate))]
         return []
+
+    def declared_packages(self, commit: Commit, command: Command) -> set[str]:
+        kinds = ("dependencies", "dev-dependencies", "workspace/dependencies")
+        manifests = commit.named("Cargo.toml") if command.mentions("cargo") else []
+        tables = [table for path in manifests for table in commit.values(path, kinds) if isinstance(table, dict)]
+        wanted = (f"{name}@{_registry_version(entry)}" for table in tables for name, entry in table.items())
+        return {package for package in wanted if re.fullmatch(r"\w[\w-]*@[\w^~<>=*., -]+", package)}
+
+    def add_packages(self, context: SetupContext, names: Sequence[str]) -> list[InstallStep]:
+        """Through a crate of our own, since the project's may be a workspace."""
+        added = "../added-rust"
+        return [
+            *self.find_dependencies(context),
+            InstallStep(["cargo", "init", "--lib", "--vcs", "none", "--name", "added", added]),
+            *(InstallStep(["cargo", "add", name], added) for name in names),
+            InstallStep(["cargo", "fetch"], added),
+        ]
 
     def prepare_install(self, tree: Path, env: dict[str, str], indexes: Indexes) -> None:
         if indexes.cargo_config:
@@ -99,3 +122,10 @@ class Rust(CLikeLanguage):
 
     def same_code(self, before: str, after: str, base: Commit) -> bool:
         return super().same_code(syntax.with_tests_of(before, ""), syntax.with_tests_of(after, ""), base)
+
+
+def _registry_version(entry: object) -> str:
+    """Empty for a dependency on a path, on git or under another name."""
+    if isinstance(entry, dict):
+        return "" if entry.keys() & {"path", "git", "package", "registry"} else str(entry.get("version", ""))
+    return str(entry)

@@ -28,6 +28,7 @@ class _Focus:
     def __init__(self, outermost: bool) -> None:
         self._outermost = outermost
         self._files = shared.focus()
+        self._left_out = shared.left_out()
 
     def leaves_out(self, config: Any, path: Any) -> bool:
         applies = self._outermost or hasattr(config, "workerinput")  # xdist collects in its workers
@@ -35,6 +36,8 @@ class _Focus:
 
     def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> None:
         items[:] = [item for item in items if not self.leaves_out(config, getattr(item, "path", None) or item.fspath)]
+        if self._left_out and (self._outermost or hasattr(config, "workerinput")):
+            items[:] = [item for item in items if _identify(config, item.nodeid)[0] not in self._left_out]
 
 
 class _EarlyFocus:
@@ -53,7 +56,7 @@ class _Reporter:
         config = session.config
         config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
-        self._root = str(getattr(config, "rootpath", None) or config.rootdir)
+        self._config = config
         self._report = shared.ProbeReport()
 
     def pytest_sessionfinish(self) -> None:
@@ -61,21 +64,23 @@ class _Reporter:
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
-            name, file = self._identify(report.nodeid)
+            name, file = _identify(self._config, report.nodeid)
             self._report.ended(name, "broken" if report.failed else "skipped", file, report.longreprtext, True)
 
     def pytest_runtest_logstart(self, nodeid: str, location: Any) -> None:
-        self._report.began(*self._identify(nodeid), location[2].startswith("[doctest]"))
+        self._report.began(*_identify(self._config, nodeid), location[2].startswith("[doctest]"))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         is_subtest = hasattr(report, "context")
         if report.failed or (not is_subtest and (report.skipped or (report.passed and report.when == "call"))):
-            name, file = self._identify(report.nodeid)
+            name, file = _identify(self._config, report.nodeid)
             # Linters' plugins and doctests make tests of source files; only a Python test has a line and a plain name.
             in_source = report.location[1] is None or report.location[2].startswith("[doctest]")
             self._report.ended(name, report.outcome, file, report.longreprtext if report.failed else "", in_source)
 
-    def _identify(self, nodeid: str) -> tuple[str, str]:
-        path, separator, rest = nodeid.partition("::")
-        file = shared.relative(os.path.join(self._root, path))
-        return file + separator + rest, file
+
+def _identify(config: Any, nodeid: str) -> tuple[str, str]:
+    """A test's name and file."""
+    path, separator, rest = nodeid.partition("::")
+    file = shared.relative(os.path.join(str(getattr(config, "rootpath", None) or config.rootdir), path))
+    return file + separator + rest, file

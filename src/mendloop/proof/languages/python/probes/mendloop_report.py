@@ -24,6 +24,11 @@ def focus() -> set[str] | None:
     return None if files is None else set(files)
 
 
+def left_out() -> set[str]:
+    with _open(os.path.join(_FOLDER, "left-out.json"), encoding="utf-8") as file:
+        return set(json.load(file))
+
+
 class ProbeReport:
     def __init__(self) -> None:
         self._file = _open(os.path.join(_FOLDER, f"python-{os.getpid()}.jsonl"), "a", encoding="utf-8")

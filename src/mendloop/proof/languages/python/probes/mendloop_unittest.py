@@ -1,4 +1,4 @@
-"""Narrows unittest's runner to the focus and reports each test."""
+"""Narrows any runner of unittest's tests to the focus and reports each test."""
 
 from __future__ import annotations
 
@@ -17,35 +17,73 @@ _OUTCOMES = {
     "addSkip": "skipped",
     "addExpectedFailure": "skipped",
 }
+_METHODS = ("startTest", "addSubTest", *_OUTCOMES)
 
 
 def attach(module: Any) -> None:
-    run = module.TextTestRunner.run
+    """To unittest's runner, which Django's uses too, or to its suites, which any other runner must run."""
+    if module.__name__ == "unittest.suite":
+        _attach_to_suites(module.TestSuite)
+    else:
+        _attach_to_runner(module.TextTestRunner)
+
+
+def _attach_to_runner(runner_class: Any) -> None:
+    run = runner_class.run
 
     def run_and_report(runner: Any, suite: Any) -> Any:
         if shared.BUSY in os.environ:
             return run(runner, suite)
-        report = shared.ProbeReport()
+        report = _begin(suite)
         make_result = runner._makeResult
         runner._makeResult = lambda: _listen(make_result(), report)
         runner.failfast = False
-        focus = shared.focus()
-        if focus is not None:
-            _narrow(suite, focus)
         try:
             return run(runner, suite)
         finally:
             runner._makeResult = make_result
             report.close()
 
-    module.TextTestRunner.run = run_and_report
+    runner_class.run = run_and_report
 
 
-def _narrow(test: Any, focus: set[str]) -> bool:
-    if not hasattr(test, "_tests"):
-        return not hasattr(test, "id") or _identify(test)[1] in focus
-    test._tests[:] = [part for part in test._tests if _narrow(part, focus)]
-    return True
+def _attach_to_suites(suite_class: Any) -> None:
+    run = suite_class.run
+
+    def run_and_report(suite: Any, result: Any, *more: Any, **options: Any) -> Any:
+        if shared.BUSY in os.environ:
+            return run(suite, result, *more, **options)
+        report = _begin(suite)
+        own = dict(vars(result))
+        result.failfast = False
+        try:
+            return run(suite, _listen(result, report), *more, **options)
+        finally:
+            for method in _METHODS:  # The same result may get another suite.
+                vars(result).pop(method, None)
+            vars(result).update({method: own[method] for method in _METHODS if method in own})
+            report.close()
+
+    suite_class.run = run_and_report
+
+
+def _begin(suite: Any) -> Any:
+    focus = shared.focus()
+    if focus is not None:
+        _narrow(suite, focus, shared.left_out())
+    return shared.ProbeReport()
+
+
+def _narrow(test: Any, focus: set[str], left_out: set[str]) -> bool:
+    """Drop what is not wanted from a suite, and say whether to keep this test or suite."""
+    if hasattr(test, "_tests"):
+        for parts in (test._tests, getattr(test, "subsuites", [])):  # Django's parallel suite has the second.
+            parts[:] = [part for part in parts if _narrow(part, focus, left_out)]
+        return True
+    if not hasattr(test, "id"):
+        return True
+    name, file = _identify(test)
+    return file in focus and name not in left_out
 
 
 def _identify(test: Any) -> tuple[str, str]:
@@ -89,6 +127,7 @@ def _listen(result: Any, report: Any) -> Any:
 
         setattr(result, method, both)
 
-    for method in ("startTest", "addSubTest", *_OUTCOMES):
-        wrap(method)
+    for method in _METHODS:
+        if hasattr(result, method):
+            wrap(method)
     return result

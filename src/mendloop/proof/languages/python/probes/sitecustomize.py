@@ -53,7 +53,11 @@ def _serves(finder: Any, module: Any, roots: list[str]) -> bool:
 class _Watcher:
     """Hands a test runner's module to its probe as soon as it is imported."""
 
-    PROBES = (("unittest.runner", "mendloop_unittest"), ("_pytest.config", "mendloop_pytest"))
+    PROBES = (
+        ("unittest.runner", "mendloop_unittest"),
+        ("unittest.suite", "mendloop_unittest"),
+        ("_pytest.config", "mendloop_pytest"),
+    )
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         probe = dict(self.PROBES).get(name)
