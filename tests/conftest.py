@@ -87,3 +87,11 @@ def store(home):
     store = Store(home)
     yield store
     store.close()
+
+
+@pytest.fixture
+def online(monkeypatch):
+    """Set-up reaches its registries as this machine's installers do."""
+    for name, value in tools.INSTALL_ENV.items():
+        if name.upper().endswith(("_PROXY", "_REGISTRY", "_INDEX")):
+            monkeypatch.setenv(name, value)

@@ -23,6 +23,7 @@ from mendloop.proof.languages.python import requirements
 from mendloop.proof.languages.python import syntax as python
 from mendloop.proof.languages.rust import syntax as rust
 from mendloop.proof.languages.source import without_comments
+from mendloop.proof.results import SetupError
 from mendloop.reviewers import invitations, maintainer_files, owners
 from tests.support import patterns
 
@@ -201,6 +202,7 @@ def test_deep_code_and_reports_are_read():
     assert rust.with_tests_of(modules, modules) == modules
 
 
-def test_a_report_of_nested_suites_is_no_report(tmp_path):
+def test_a_report_of_nested_suites_is_refused(tmp_path):
     (tmp_path / "a.xml").write_text("<testsuites>" + "<testsuite>" * 5000 + "</testsuite>" * 5000 + "</testsuites>")
-    assert junit.read(tmp_path, {}) is None
+    with pytest.raises(SetupError, match="cannot be read whole"):
+        junit.read(tmp_path, {})

@@ -227,6 +227,8 @@ def test_a_file_name_that_is_not_utf_8_is_kept_and_shown(local, agent):
     agent.does(FIX, shell=f'mkdir .ci; for name in {names}; do echo >"$(printf $name)"; done; {test}')
     shown = local.fix(status=3)
     assert ".ci/caf?" in shown["gate"]["question"]
+    shown = approve(shown, status=3)
+    assert "`test_?.py` never ran" in shown["gate"]["question"]
     assert r'"caf\351.py"' in changed(local, approve(shown))
 
 

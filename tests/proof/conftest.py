@@ -1,9 +1,9 @@
 import itertools
+import os
 
 import pytest
 
 from tests.proof.projects import Project
-from tests.support import tools
 
 
 @pytest.fixture
@@ -15,8 +15,5 @@ def project(tmp_path, home):
 
 
 @pytest.fixture
-def online(monkeypatch):
-    """Set-up reaches its registries as this machine's installers do."""
-    for name, value in tools.INSTALL_ENV.items():
-        if name.upper().endswith(("_PROXY", "_REGISTRY", "_INDEX")):
-            monkeypatch.setenv(name, value)
+def on_path(monkeypatch):
+    return lambda folder: monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")

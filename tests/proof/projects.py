@@ -1,5 +1,7 @@
 """Small projects with one bug, and a prover for each."""
 
+import json
+
 from mendloop.git.mirror import Mirror
 from mendloop.git.remote import Remote
 from mendloop.kernel.progress import Progress
@@ -31,6 +33,13 @@ NEGATIVE = "assert calc.add(-1, 2) == 1"
 CALC = {"calc.py": BUGGY, "tests/test_add.py": cases(add=ADDS), "tests/test_double.py": cases(double=DOUBLES)}
 NEW_TEST = {"tests/test_new.py": cases(negative=NEGATIVE)}
 FIX = {"calc.py": FIXED, **NEW_TEST}
+
+JS = "exports.add = (a, b) => Math.abs(a) + b;\nexports.double = (a) => 2 * a;\n"
+JS_FIXED = JS.replace("Math.abs(a)", "a")
+
+
+def package(test, **fields):
+    return json.dumps({"name": "calc", "version": "1.0.0", "scripts": {"test": test}, **fields})
 
 
 class Project:
@@ -70,6 +79,11 @@ class Project:
         attempt = self.prove(files, **options)
         assert attempt.proof.verdict == verdict, f"{attempt.proof}\n{attempt.excerpt}"
         return attempt.proof
+
+    def rebase(self):
+        """Make what has been written in the checkout a part of the base."""
+        commit(self.path, {})
+        self.base = self.fetch()
 
     def runs(self):
         """The labels of the logs so far."""

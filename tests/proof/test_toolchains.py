@@ -1,29 +1,16 @@
 """Each runner and each kind of build, with the real programs."""
 
-import json
 import os
 import shutil
 
 import pytest
 
-from tests.proof.projects import CALC, NEW_TEST, UNITTEST
+from tests.proof.projects import CALC, JS, JS_FIXED, NEW_TEST, UNITTEST, package
 from tests.support import tools
-from tests.support.repos import commit
 
 pytestmark = pytest.mark.toolchain
 
 
-@pytest.fixture
-def on_path(monkeypatch):
-    return lambda folder: monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
-
-
-def package(test, **fields):
-    return json.dumps({"name": "calc", "version": "1.0.0", "scripts": {"test": test}, **fields})
-
-
-JS = "exports.add = (a, b) => Math.abs(a) + b;\nexports.double = (a) => 2 * a;\n"
-JS_FIXED = JS.replace("Math.abs(a)", "a")
 IMPORTS = {
     "node": "const { describe, it } = require('node:test'); const calc = require('../calc.js');",
     "jest": "const calc = require('../calc.js');",
@@ -103,8 +90,7 @@ def test_an_npm_package_is_installed_from_its_lock_file_and_built_on_each_side(p
     manifest = package("", scripts=scripts, main="dist/calc.js", dependencies={"ms": "2.1.3"})
     calc = project({"package.json": manifest, "calc.js": JS, "test/old.test.js": js_test(imports, "is", "calc")})
     tools.run("npm", "install", "--package-lock-only", "--ignore-scripts", "--no-audit", cwd=calc.path, env=os.environ)
-    commit(calc.path, {})
-    calc.base = calc.fetch()
+    calc.rebase()
     calc.expect("proven", {"calc.js": JS_FIXED, "test/new.test.js": js_test(imports, "adds", "calc.add(-1, 2) === 1")})
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import shutil
 import subprocess
 from types import SimpleNamespace
@@ -45,13 +44,5 @@ def _find():
 
 
 def _install():
-    from filelock import FileLock
-
-    assert shutil.which("apt-get") and os.geteuid() == 0, "These tests need Chromium; install it and put it on PATH."
-    tools.CACHE.mkdir(parents=True, exist_ok=True)
-    with FileLock(tools.CACHE / "chromium.lock"):
-        if not _find():
-            env = tools.INSTALL_ENV | {"DEBIAN_FRONTEND": "noninteractive"}
-            tools.run("apt-get", "update", env=env)
-            tools.run("apt-get", "install", "--yes", "--no-install-recommends", "chromium", "fonts-inter", env=env)
+    tools.debian("chromium", "fonts-inter")
     return _find()

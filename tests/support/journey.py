@@ -18,7 +18,8 @@ class AddTest(unittest.TestCase):
     def test_zero(self):
         self.assertEqual(add(2, 0), 2)
 """
-NEW_TEST = OLD_TEST + "\n    def test_sum(self):\n        self.assertEqual(add(2, 3), 5)\n"
+SUM_TEST = "\n    def test_sum(self):\n        self.assertEqual(add(2, 3), 5)\n"
+NEW_TEST = OLD_TEST + SUM_TEST
 PROJECT = {"calc.py": "def add(a, b):\n    return a - b\n", "test_calc.py": OLD_TEST, "README.md": "# calc\n"}
 FIX = {"calc.py": "def add(a, b):\n    return a + b\n", "test_calc.py": NEW_TEST}
 TEST_COMMAND = f"{shlex.quote(sys.executable)} -m unittest"

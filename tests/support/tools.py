@@ -44,6 +44,17 @@ def conda(*specs):
     return installed(" ".join(specs), lambda folder: run(sys.executable, __file__, folder, *specs)) / "bin"
 
 
+def debian(*packages):
+    """Install these on the machine, for the few programs that no other source has whole."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(CACHE / "apt.lock"):
+        if subprocess.run(["dpkg", "--status", *packages], capture_output=True).returncode:
+            assert os.geteuid() == 0, f"These tests need {', '.join(packages)}; install that."
+            env = INSTALL_ENV | {"DEBIAN_FRONTEND": "noninteractive"}
+            run("apt-get", "update", env=env)
+            run("apt-get", "install", "--yes", "--no-install-recommends", *packages, env=env)
+
+
 def node():
     return conda("nodejs=24")
 

@@ -1,7 +1,7 @@
 """A commit's files, read from the mirror without a checkout."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
@@ -50,9 +50,15 @@ class Commit:
 
     def containing(self, pattern: str, *globs: str) -> list[str]:
         """The text files in which an extended regular expression matches."""
-        arguments = ("grep", "-lzIE", "-e", pattern, self.id, "--", *globs)
-        found = self.mirror.attempt(*arguments, env={"GIT_LITERAL_PATHSPECS": "0"}).stdout
-        return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
+        return [name.partition(":")[2] for name in self._grep("-lz", pattern, globs).split("\0")[:-1]]
+
+    def matches(self, pattern: str, *globs: str) -> set[str]:
+        """The pieces of text that an extended regular expression matches."""
+        return set(self._grep("-oh", pattern, globs).splitlines())
+
+    def _grep(self, form: str, pattern: str, globs: Sequence[str]) -> str:
+        arguments = ("grep", form, "-IE", "-e", pattern, self.id, "--", *globs)
+        return os.fsdecode(self.mirror.attempt(*arguments, env={"GIT_LITERAL_PATHSPECS": "0"}).stdout)
 
     def within(self, folder: str) -> "Commit":
         """One of its folders, as if that were the whole project."""

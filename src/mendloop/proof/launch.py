@@ -88,9 +88,8 @@ def read_report(path: Path) -> bytes:
 
 def unreadable(report: Path, why: object) -> SetupError:
     """A report that is dropped would hide tests, so no verdict may rest on the others."""
-    message = (
-        f"A {report.suffix[1:].upper()} report of the tests cannot be read whole; mend what writes it, or run fewer."
-    )
+    kind = report.suffix[1:].upper()
+    message = f"The tests' {kind} report cannot be read whole; mend what writes it, or run fewer tests."
     return SetupError(message, f"{report.name}: {why}")
 
 

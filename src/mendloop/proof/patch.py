@@ -184,7 +184,9 @@ class Patch:
 
 
 def _lines_with(sign: str, hunk: str) -> str:
-    return one_line(" ".join(line[1:] for line in hunk.splitlines() if line.startswith(sign)), 200)
+    """Up to the first empty one, after which there is usually another test."""
+    lines = "\n".join(line[1:].strip() for line in hunk.splitlines() if line.startswith(sign))
+    return one_line(lines.strip().partition("\n\n")[0], 200)
 
 
 def _without(paths: list[str], unwanted: list[str]) -> list[str]:

@@ -29,7 +29,8 @@ def read_tests(launch: Launch, output: str) -> tuple[list[Result] | None, list[L
     readings = {language: language.read_results(launch, output) for language in LANGUAGES}
     read = {language: found for language, found in readings.items() if found is not None}
     if read:
-        return [test for found in read.values() for test in found], list(read)
+        tests = [test for found in read.values() for test in found]
+        return list(map(_named_with_file, tests)) if len(launch.command.parts) > 1 else tests, list(read)
     return junit.read(launch.tree, launch.old_reports) or tap.read(output, launch.has_file), []
 
 
@@ -74,6 +75,11 @@ def with_names_of(base: Run, run: Run) -> Run:
             for old, now in zip(earlier, new[steady], strict=True):
                 results[old.name] = replace(results.pop(now.name), name=old.name)
     return replace(run, results=results)
+
+
+def _named_with_file(test: Result) -> Result:
+    """Two projects in one repository may give their tests the same names."""
+    return test if test.name.startswith(test.file) else replace(test, name=f"{test.file} > {test.name}")
 
 
 def _by_steady_name(tests: list[Result]) -> defaultdict[str, list[Result]]:

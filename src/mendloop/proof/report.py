@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from mendloop.git.repo import legible
 from mendloop.proof import verdict
 from mendloop.proof.excerpt import around_failure
 from mendloop.proof.model import Proof, Row
@@ -33,7 +34,7 @@ def write(
         per_test=observed.bases[0].per_test or wide.per_test,
         table=_table(observed, [*judgement.tests, *turned], wide),
         notes=[*_notes(observed, wide, skipped), *notes],
-        changed_tests=[*map(_text, changed[:MOST_NAMES])] if judgement.verdict == "tests_changed" else [],
+        changed_tests=[*map(legible, changed[:MOST_NAMES])] if judgement.verdict == "tests_changed" else [],
     )
 
 
@@ -42,7 +43,7 @@ def excerpt(observed: Observations, judgement: Judgement) -> str:
         return ""
     if observed.runner_changes:
         paths = "\n".join(observed.runner_changes[:MOST_NAMES])
-        return f"These files steer the test runner; put them back:\n{_text(paths)}"
+        return f"These files steer the test runner; put them back:\n{legible(paths)}"
     sides = {"tests_changed": observed.olds, "unprovable": observed.reds, "not_reproduced": observed.reds}
     runs = sides.get(judgement.verdict) or [*observed.reds, *observed.greens]
     shown = runs if judgement.verdict == "flaky" else runs[-1:]
@@ -60,12 +61,7 @@ def some(names: Iterable[str]) -> str:
 
 
 def _quoted(name: str) -> str:
-    return name[1:-1] if name.startswith(WHOLE[:-1]) else "`" + _text(name).replace("`", "'") + "`"
-
-
-def _text(path: str) -> str:
-    """A file's name may hold bytes that are not UTF-8."""
-    return path.encode(errors="replace").decode()
+    return name[1:-1] if name.startswith(WHOLE[:-1]) else "`" + legible(name).replace("`", "'") + "`"
 
 
 def _files_of(tests: Sequence[Result], changed: Sequence[str]) -> Sequence[str]:

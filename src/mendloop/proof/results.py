@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from mendloop.git.repo import legible
+
 Outcome = Literal["passed", "skipped", "failed", "broken"]
 """`broken` is a file or package that could not be imported or compiled, so its tests never ran."""
 
@@ -87,7 +89,7 @@ class CannotRunError(Exception):
     def __init__(self, message: str, output: str = "", files: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.output = output
-        self.files = list(files)
+        self.files = [legible(path) for path in files]
         """The test files that a person may accept as known not to run."""
 
 

@@ -54,7 +54,7 @@ class RunScheduler:
 
     def _try_changed_files(self, focus: Focus) -> bool:
         observed = self._observed
-        self._run_side("red", focus, self._passing_on_base(self._patch.extended))
+        self._run_side("red", focus)  # Whole files, since a new test may be red only without those before it.
         left_out = self._passing_on_base(focus or ()) - {test.name for test in self._red_failures()}
         self._start("green", focus, left_out)
         self._start_what_follows()

@@ -11,6 +11,7 @@ from mendloop.proof.languages.registry import LANGUAGES
 
 _PROGRAM = re.compile(rf"(?:^|[;&|(\n])[ \t]*+[@-]?(?:\w++=\S{{0,500}}+\s++){{0,50}}{WORD}")
 _SETTINGS_FILE = re.compile(rf"\s(?:-c|-f|--config|--rcfile)[ =]{WORD}")
+_ASSERTS = re.compile(r"""\bassert[.(]|\bexpect\(|["'](node:test|(node:)?assert|tape?)["']""")
 _ABOUT_TESTING = re.compile(r"test|\b(checks?|runner|harness|ci)\b|^scripts?/|\.(mk|ini|cfg)$|\.config\.", re.I)
 
 
@@ -34,7 +35,7 @@ def follow(line: str, base: Commit) -> Command:
 
 def _record_new_scripts(command: Command, base: Commit, text: str) -> Iterator[str]:
     """Add to the command the scripts that this text starts, and yield the text of each new one."""
-    for path in _files_in(command, text):
+    for path in _files_in(command, base, text):
         if path not in command.files:
             command.files.add(path)
             yield base.text(path)
@@ -45,7 +46,7 @@ def _record_new_scripts(command: Command, base: Commit, text: str) -> Iterator[s
                 yield script
 
 
-def _files_in(command: Command, text: str) -> Iterator[str]:
+def _files_in(command: Command, base: Commit, text: str) -> Iterator[str]:
     recipes = {program: names for language in LANGUAGES for program, names in language.recipe_files.items()}
     suffixes = [suffix for language in LANGUAGES for suffix in language.module_suffixes]
     typed = text == command.line
@@ -54,12 +55,17 @@ def _files_in(command: Command, text: str) -> Iterator[str]:
     for word in (*started, *words):
         as_module = [word.replace(".", "/") + suffix for suffix in suffixes]
         path = command.nearest(*recipes.get(word, (word, *as_module)))
-        if path is None or (is_test_module(path) and not path.endswith(".sh")):
+        if path is None or _holds_tests(base, path):
             continue
         # A script also starts the program under test, and the tests themselves; those are the agent's to change.
         about_testing = _ABOUT_TESTING.search(path) and not is_test(path)
         if about_testing or word in recipes or (typed and (word in started or path.endswith(".sh"))):
             yield path
+
+
+def _holds_tests(base: Commit, path: str) -> bool:
+    asserts = is_test(path) and _ASSERTS.search(base.text(path)) is not None
+    return (is_test_module(path) or asserts) and not path.endswith(".sh")
 
 
 def _started_by(text: str) -> list[str]:

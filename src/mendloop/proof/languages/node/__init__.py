@@ -120,7 +120,6 @@ class Node(CLikeLanguage):
         return {
             "npm_config_update_notifier": "false",
             "pnpm_config_verify_deps_before_run": "false",
-            "npm_config_manage_package_manager_versions": "false",
             "YARN_NODE_LINKER": "node-modules",
         }
 
@@ -131,7 +130,9 @@ class Node(CLikeLanguage):
         launch.env["NODE_OPTIONS"] = " ".join([*options, launch.env.get("NODE_OPTIONS", "")]).strip()
         # npx takes longer to start than many a test does to run, and would look for what it lacks online.
         launch.line = re.sub(r"(?<![\w-])npx (?=jest|vitest|_?mocha|ava|tap)", "", launch.line)
-        launch.line = re.sub(r"\bpnpm (-r|--recursive) ", r"\g<0>--no-bail ", launch.line)
+        if launch.command.mentions("pnpm"):
+            launch.line = re.sub(r"\bpnpm (-r|--recursive) ", r"\g<0>--no-bail ", launch.line)
+            launch.env["npm_config_manage_package_manager_versions"] = "false"
         launch.keep_variable("NODE_OPTIONS", " ", ["node"])
         return True
 

@@ -3,11 +3,13 @@
 import os
 import posixpath
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from mendloop.kernel.paths import is_test
+from mendloop.process import child
 from mendloop.proof.command import Command
 from mendloop.proof.commit import Commit, folder_of
 from mendloop.proof.setup.model import InstallStep
@@ -20,6 +22,8 @@ _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "n
 _PNPM_BY_LOCK = {"5": "7", "6": "8"}
 _NPM_INSTALL = ("install", "--no-audit", "--no-fund")
 _KINDS = ("dependencies", "devDependencies", "optionalDependencies")
+_NAME = r"(?:@[\w.-]{1,214}/)?\w[\w.-]{0,214}"
+_LOADED_UNNAMED = re.compile(r"^(@types/|ts[-x])|babel|swc|typescript|jest|vite|mocha|tap|dom|react|vue")
 _CACHES = (".cache", ".vite", ".vite-temp", ".vitest")
 
 
@@ -40,7 +44,7 @@ def scripts(commit: Commit, manifest: str) -> dict[str, str]:
 
 
 def install_steps(base: Commit, command: Command) -> list[InstallStep]:
-    """With the project's own package manager. If that fails, npm tries, and then again without install scripts."""
+    """With the project's own package manager. If that fails, npm tries, and then again with less."""
     lock = command.nearest(*_LOCKS)
     folder = folder_of(lock or command.nearest("package.json") or ".")
     project = base.within(folder)
@@ -48,7 +52,7 @@ def install_steps(base: Commit, command: Command) -> list[InstallStep]:
         return []
     npm = shutil.which("npm") or "npm"
     lenient = [npm, *_NPM_INSTALL, "--legacy-peer-deps"]
-    fallbacks = [lenient, [*lenient, "--ignore-scripts"]]
+    fallbacks = [lenient, *_without_unused(project, command, lenient), [*lenient, "--ignore-scripts"]]
     name = manager(project, ".")
     if name == "npm":
         argv = [npm, "ci", *_NPM_INSTALL[1:]] if lock else [npm, *_NPM_INSTALL, "--no-package-lock"]
@@ -58,6 +62,19 @@ def install_steps(base: Commit, command: Command) -> list[InstallStep]:
     install = InstallStep([name, "install", *(frozen if lock else ())], folder, fallbacks=fallbacks)
     package = _manager_package(project, name, is_modern_yarn)
     return [InstallStep([npm, *_NPM_INSTALL, "--prefix", f"../{TOOLS.lower()}", package], may_fail=True), install]
+
+
+def _without_unused(project: Commit, command: Command, install: list[str]) -> list[list[str]]:
+    """The installation without the development tools that no code names. One of them may be all that is amiss."""
+    wanted = project.value("package.json", "devDependencies")
+    names = [name for name in wanted if re.fullmatch(_NAME, name)] if isinstance(wanted, dict) else []
+    code = ("*js", "*ts", "*sx", "*rc", "*rc.*", "*.opts", ":!*eslint*")
+    named = {match[1:-1] for match in project.matches(f"""['"]({"|".join(names)})['"/]""", *code)} if names else set()
+    named |= set(re.findall(_NAME, command.text))
+    unused = [f"devDependencies[{name}]" for name in names if name not in named and not _LOADED_UNNAMED.search(name)]
+    if not unused:
+        return []
+    return [child.shell(f"{shlex.join([install[0], 'pkg', 'delete', *unused])} && {shlex.join(install)}")]
 
 
 def _manager_package(project: Commit, name: str, is_modern_yarn: bool) -> str:
@@ -76,7 +93,7 @@ def declared(commit: Commit) -> set[str]:
     own = {commit.value(manifest, "name") for manifest in manifests if isinstance(commit.value(manifest, "name"), str)}
     tables = [table for manifest in manifests for table in commit.values(manifest, _KINDS) if isinstance(table, dict)]
     wanted = (f"{name}@{versions}" for table in tables for name, versions in table.items() if name not in own)
-    return {package for package in wanted if re.fullmatch(r"(@[\w.-]+/)?\w[\w.-]*@[\w^~<>=*][\w^~<>=*|. -]*", package)}
+    return {package for package in wanted if re.fullmatch(rf"{_NAME}@[\w^~<>=*][\w^~<>=*|. -]*", package)}
 
 
 def add_packages(packages: Sequence[str]) -> InstallStep:

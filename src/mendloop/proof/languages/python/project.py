@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -31,6 +32,7 @@ _ONLY_BY_INSTALLING = re.compile(
     r"install_requires\s*=\s*(?!\[\s*\])[\[\w]|\[tool\.poetry\.dependencies\]|setuptools[-_]scm|hatch-vcs"
     r"|dynamic\s*=\s*\[[^\]]{0,500}\"dependencies\""
 )
+_NOT_BY_NAME = {"optional", "path", "git", "url", "source", "python", "markers", "platform"}
 _COMPILING_BACKEND = re.compile(r"maturin|mesonpy|scikit_build")
 
 
@@ -128,8 +130,7 @@ class PythonProject:
         """Every requirement that names a package of the registry."""
         in_setup = re.search(r"install_requires\s*=\s*\[([^\]]{0,5000})", self._base.text(self._setup_py))
         quoted = re.findall(r"""["']([^"'\n]+)["']""", in_setup[1]) if in_setup else []
-        for_poetry = map(self._locked, self._table("tool", "poetry", "dependencies").keys() - {"python"})
-        return set(map(from_registry, [*self._needs(), *quoted, *for_poetry, *self._for_poetry()])) - {""}
+        return set(map(from_registry, [*self._needs(), *quoted, *self._for_poetry()])) - {""}
 
     def _with_extras(self, extras: list[str]) -> str:
         return f".[{','.join(extras or _FOR_TESTS)}]"
@@ -170,8 +171,10 @@ class PythonProject:
         """What Poetry would install for the tests, at the versions in its lock file."""
         named = self._table("tool", "poetry", "group")
         groups: list[tuple[str, ...]] = [("group", name, "dependencies") for name in _for_tests(named)]
-        tables = [self._table("tool", "poetry", *keys) for keys in groups or [("dev-dependencies",)]]
-        return (self._locked(need) for table in tables for need in table)
+        for keys in (("dependencies",), *(groups or [("dev-dependencies",)])):
+            for name, wanted in self._table("tool", "poetry", *keys).items():
+                if name != "python" and not (isinstance(wanted, dict) and wanted.keys() & _NOT_BY_NAME):
+                    yield self._locked(name)
 
     def _locked(self, need: str) -> str:
         """The requirement at the version that uv or Poetry has locked, if there is just one."""
@@ -200,7 +203,7 @@ class PythonProject:
     def _is_plain_folder(self, path: str) -> bool:
         return path in self._base.folders and f"{path}/__init__.py" not in self._base.files
 
-    def _table(self, *keys: str) -> dict[str, list[object]]:
+    def _table(self, *keys: str) -> dict[str, Any]:
         table = self._base.value(self._pyproject, *keys)
         return table if isinstance(table, dict) else {}
 

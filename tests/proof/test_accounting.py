@@ -1,0 +1,134 @@
+"""Finding the command, knowing what ran, and running no more than a verdict needs."""
+
+import random
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from mendloop.proof import tap
+from tests.proof.projects import ADDS, BREAKING, CALC, DOUBLES, FIX, FIXED, NEGATIVE, NEW_TEST, UNITTEST, cases
+from tests.support.repos import git, make_repo
+
+OWN_RUNNER = """\
+import builtins, sys, unittest
+builtins.READY = True
+suite = unittest.defaultTestLoader.discover("tests")
+sys.exit(not unittest.TextTestRunner().run(suite).wasSuccessful())
+"""
+NEEDS_RUNNER = {name: f"assert READY\n{text}" for name, text in CALC.items() if name.startswith("tests/")}
+RECIPES = {
+    "Makefile": "lint:\n\tflake8\ntest:\n\tpython check.py\n",
+    "tox.ini": "[testenv]\ncommands =\n    flake8 .\n    {envpython} runtests.py {posargs}\n",
+    "noxfile.py": "def tests(session):\n    session.run('python', 'runtests.py')\n",
+    ".github/workflows/ci.yml": "jobs:\n  test:\n    steps:\n      - run: pip-audit\n      - run: python runtests.py\n",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_the_projects_own_runner_is_found_and_remembered(project, recipe):
+    runner = "check.py" if recipe == "Makefile" else "runtests.py"
+    calc = project(CALC | NEEDS_RUNNER | {runner: OWN_RUNNER, recipe: RECIPES[recipe]})
+    proof = calc.expect("proven", FIX)
+    assert proof.command in ("make test", "python runtests.py")
+    assert proof.fail_to_pass == ["test_new.T.test_negative"]
+    (calc.path / "README").write_text("A later base.")
+    calc.rebase()
+    tried = calc.runs().count("base")
+    assert calc.baseline().command == proof.command
+    assert calc.runs().count("base") == tried + 1
+
+
+def test_a_base_on_which_no_test_passes_blames_no_patch(project):
+    proof = project(CALC | NEEDS_RUNNER, UNITTEST).expect("environment", FIX)
+    assert "[tests]" in proof.summary
+
+
+def test_a_changed_test_that_the_command_does_not_reach_is_named(project):
+    calc = project(CALC, f"{UNITTEST} -p 'test_[ad]*.py'")
+    proof = calc.expect("environment", FIX)
+    assert proof.not_running == ["tests/test_new.py"]
+    assert "never ran" in proof.summary
+
+
+def test_the_proof_says_which_test_files_did_not_run(project):
+    proof = project(CALC, f"{UNITTEST} -p 'test_[an]*.py'").expect("proven", FIX)
+    assert "Test files that did not run here: `tests/test_double.py`." in proof.notes
+
+
+CHAIN = f"{UNITTEST} -p 'test_[an]*.py' && {UNITTEST} -p test_double.py"
+STALE = {"tests/test_add.py": cases(add=ADDS, stale="assert False")}
+
+
+def test_a_chain_goes_on_after_an_old_failure(project):
+    proof = project(CALC | STALE, CHAIN).expect("regression", {"calc.py": BREAKING, **NEW_TEST})
+    assert "test_double" in proof.summary
+
+
+def test_a_script_that_stops_at_an_old_failure_gives_no_verdict(project):
+    calc = project(CALC | STALE | {"all.sh": CHAIN}, "sh all.sh")
+    proof = calc.expect("environment", {"calc.py": BREAKING, **NEW_TEST})
+    assert proof.not_running == ["tests/test_double.py"]
+
+
+@pytest.mark.slow
+def test_a_repository_of_several_projects_runs_the_tests_of_each(project):
+    files = {f"{folder}/{name}": text for folder in ("one", "two") for name, text in CALC.items()}
+    calc = project(files | {"one/setup.cfg": "", "two/setup.cfg": ""})
+    assert calc.baseline().passing == 4
+    calc.expect("proven", {f"two/{name}": text for name, text in FIX.items()})
+    calc.expect("regression", {f"two/{name}": text for name, text in FIX.items()} | {"one/calc.py": BREAKING})
+
+
+def test_a_clock_in_a_tests_name_costs_no_run(project):
+    timed = cases(double=DOUBLES) + "setattr(T, f'test_at_{time.time_ns()}', lambda self: None)\n"
+    plain, clocked = project(CALC, UNITTEST), project(CALC | {"tests/test_double.py": timed}, UNITTEST)
+    assert plain.prove(FIX).full_runs == clocked.prove(FIX).full_runs == 1
+    clocked.expect("proven", FIX)
+
+
+def test_a_repeat_leaves_out_the_old_tests_of_a_changed_file(project):
+    old = {"add": f"print('the old one'); {ADDS}"}
+    calc = project(CALC | {"tests/test_add.py": cases(**old)}, UNITTEST, repeats=3)
+    calc.expect("proven", {"calc.py": FIXED, "tests/test_add.py": cases(**old, negative=NEGATIVE)})
+    assert sum("the old one" in log.read_text() for log in calc.logs.glob("*-red.log")) <= 1
+
+
+def test_a_new_test_that_needs_an_old_one_to_run_first_is_judged_with_it(project):
+    first = {"a_first": "calc.SEEN = 1"}
+    calc = project(CALC | {"tests/test_add.py": cases(**first)}, UNITTEST)
+    honest = cases(**first, b_second=f"assert calc.SEEN; {NEGATIVE}")
+    calc.expect("proven", {"calc.py": FIXED, "tests/test_add.py": honest})
+    # Alone, this one would be red on the base and green with the patch. In the suite it is never red.
+    empty = cases(**first, b_second="assert hasattr(calc, 'SEEN')")
+    calc.expect("not_reproduced", {"calc.py": f"{CALC['calc.py']}SEEN = 1\n", "tests/test_add.py": empty})
+
+
+def test_a_submodule_with_a_relative_url_is_fetched_from_beside_the_origin(project, tmp_path):
+    calc = project(CALC | {"tests/test_data.py": cases(data="assert open('data/one').read() == '1'")}, UNITTEST)
+    data = make_repo(tmp_path / "served/data", {"one": "1"})
+    git(calc.path, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(data), "data")
+    git(calc.path, "config", "-f", ".gitmodules", "submodule.data.url", "../data.git")
+    calc.rebase()
+    git(data, "clone", "-q", "--bare", ".", "../data.git")
+    git(data.with_suffix(".git"), "update-server-info")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=data.parent)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        calc.origin = f"http://127.0.0.1:{server.server_port}/calc.git"
+        baseline = calc.baseline()
+        server.shutdown()
+    assert (baseline.problem, baseline.failing, baseline.passing) == (None, [], 3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_tap_gives_each_point_its_outcome_whatever_is_printed_between(seed):
+    chance = random.Random(seed)
+    words = {"passed": "ok %d - %s", "failed": "not ok %d - %s", "skipped": "ok %d - %s # SKIP not here"}
+    wanted = {f"point {number}": chance.choice(list(words)) for number in range(1, chance.randint(2, 30))}
+    lines = ["TAP version 13"]
+    for number, (name, outcome) in enumerate(wanted.items(), 1):
+        lines += [words[outcome] % (number, name), chance.choice(["", "okay then", "not okay", "warning: ok 3"])]
+    printed = chance.choice(["\n", "\r\n"]).join([*lines, f"1..{len(wanted)}"])
+    assert {test.name: test.outcome for test in tap.read(printed, lambda path: False)} == wanted
