@@ -46,6 +46,11 @@ def test_a_base_on_which_no_test_passes_blames_no_patch(project):
     assert "[tests]" in proof.summary
 
 
+def test_a_command_that_finds_none_of_the_tests_blames_no_patch(project):
+    baseline = project(CALC, f"{UNITTEST} -p 'check_*.py'").baseline()
+    assert baseline.not_running == ["tests/test_add.py", "tests/test_double.py"]
+
+
 def test_a_changed_test_that_the_command_does_not_reach_is_named(project):
     calc = project(CALC, f"{UNITTEST} -p 'test_[ad]*.py'")
     proof = calc.expect("environment", FIX)

@@ -40,10 +40,13 @@ class Account:
         self._run = run
         self._excused = excused
         self.ran = files_run([run])
-        unseen = test_files(base) - self.ran if self.ran and run.focus is None and not run.timed_out else set()
+        self._found_none = run.per_test and not run.tests
+        names_files = self.ran or self._found_none
+        unseen = test_files(base) - self.ran if names_files and run.focus is None and not run.timed_out else set()
         self.not_run = sorted(unseen)
         languages = {language_of(path) for path in self.ran}
-        self._missed = [path for path in self.not_run if language_of(path) in languages and not self._excuses(path)]
+        in_reach = (path for path in self.not_run if self._found_none or language_of(path) in languages)
+        self._missed = [path for path in in_reach if not self._excuses(path)]
 
     @property
     def is_convincing(self) -> bool:
@@ -61,7 +64,7 @@ class Account:
         if run.failed and self._missed and _may_stop_early(command):
             cause = "the test command stops at a test that fails on the base; let it go on, as with `;` for `&&`"
             raise never_ran(self._missed, cause, run.output)
-        if detected and self._share < _LEAST_SHARE:
+        if (detected or self._found_none) and self._share < _LEAST_SHARE:
             raise never_ran(self._missed, f"`{command.public}` leaves them out; set `[tests] command`", run.output)
 
     @property

@@ -43,7 +43,7 @@ def _remedy_for_message(text: str) -> str | None:
     if _UNREACHABLE.search(text):
         return "a service or the network is out of reach; start it and name it in `[sandbox] hosts`"
     if _NO_VARIABLE.search(text) or any(language.missing_variable.search(text) for language in LANGUAGES):
-        return "an environment variable is missing; name it in `[sandbox] variables`"
+        return "an environment variable is missing; name it in `[sandbox] variables`, or set it in `[tests] command`"
     if _READ_ONLY.search(text):
         return "they write outside the checkout; name the place in `[sandbox] writable`"
     if _HIDDEN_PATH.search(text):

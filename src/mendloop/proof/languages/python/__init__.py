@@ -190,7 +190,8 @@ def _test_commands(base: Commit) -> list[str]:
 def _by_its_tests(base: Commit, tests: list[str]) -> str:
     """unittest only where nothing speaks of pytest, since pytest runs both kinds."""
     python = project.python_program()
-    plain = tests and set(tests) <= set(base.containing("unittest", "*.py"))
+    is_discovered = all(posixpath.basename(path).startswith("test") for path in tests)
+    plain = tests and is_discovered and set(tests) <= set(base.containing("unittest", "*.py"))
     if not plain or base.named("conftest.py") or base.containing("pytest", "*.py", "*.toml", "*.cfg", "*.ini", "*.txt"):
         return f"{python} -m pytest"
     line = f"{python} -m unittest discover"
