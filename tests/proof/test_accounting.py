@@ -1,14 +1,12 @@
 """Finding the command, knowing what ran, and running no more than a verdict needs."""
 
 import random
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from mendloop.proof import tap
 from tests.proof.projects import ADDS, BREAKING, CALC, DOUBLES, FIX, FIXED, NEGATIVE, NEW_TEST, UNITTEST, cases
+from tests.support import tools
 from tests.support.repos import git, make_repo
 
 OWN_RUNNER = """\
@@ -119,11 +117,9 @@ def test_a_submodule_with_a_relative_url_is_fetched_from_beside_the_origin(proje
     calc.rebase()
     git(data, "clone", "-q", "--bare", ".", "../data.git")
     git(data.with_suffix(".git"), "update-server-info")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=data.parent)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        calc.origin = f"http://127.0.0.1:{server.server_port}/calc.git"
+    with tools.serving(data.parent) as url:
+        calc.origin = f"{url}/calc.git"
         baseline = calc.baseline()
-        server.shutdown()
     assert (baseline.problem, baseline.failing, baseline.passing) == (None, [], 3)
 
 

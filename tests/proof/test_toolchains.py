@@ -1,12 +1,17 @@
 """Each runner and each kind of build, with the real programs."""
 
+import hashlib
+import json
 import os
 import shutil
+import zipfile
+from pathlib import Path
 
 import pytest
 
 from tests.proof.projects import CALC, JS, JS_FIXED, NEW_TEST, UNITTEST, package
 from tests.support import tools
+from tests.support.repos import write
 
 pytestmark = pytest.mark.toolchain
 
@@ -119,6 +124,28 @@ def test_go(project, on_path):
     calc.expect("unprovable", {"pkg/calc.go": GO + "\nconst New = 1\n", "pkg/new_test.go": go_test("New", "New == 1")})
 
 
+def test_a_go_module_that_a_patch_adds_is_downloaded_once_it_is_allowed(project, on_path, tmp_path, monkeypatch):
+    on_path(tools.conda("go-nocgo=1.24"))
+    versions = tmp_path / "proxy/example.com/sum/@v"
+    versions.mkdir(parents=True)
+    (versions / "v1.0.0.info").write_text('{"Version": "v1.0.0"}')
+    (versions / "v1.0.0.mod").write_text("module example.com/sum\n")
+    with zipfile.ZipFile(versions / "v1.0.0.zip", "w") as archive:
+        archive.writestr("example.com/sum@v1.0.0/sum.go", "package sum\nfunc Of(a, b int) int { return a + b }\n")
+    monkeypatch.setenv("GOPROXY", (tmp_path / "proxy").as_uri())
+    monkeypatch.setenv("GOSUMDB", "off")
+    calc = project({"go.mod": "module calc\n\ngo 1.21\n", "calc.go": GO, "old_test.go": go_test("Old", "true")})
+    code = GO.replace("\n\n", '\nimport "example.com/sum"\n', 1).replace("max(a, -a) + b", "sum.Of(a, b)")
+    (calc.path / "calc.go").write_text(code)
+    own_cache = {"GOPATH": str(tmp_path / "go"), "GOFLAGS": "-modcacherw"}
+    tools.run("go", "get", "example.com/sum@v1.0.0", cwd=calc.path, env=os.environ | own_cache)
+    head = calc.patch({"new_test.go": go_test("Add", "Add(-1, 2) == 1")})
+    calc.packages = calc.prover().prove(calc.base, head).proof.new_packages
+    assert calc.packages == ["example.com/sum@v1.0.0"]
+    attempt = calc.prover().prove(calc.base, head)
+    assert attempt.proof.verdict == "proven", attempt
+
+
 RUST = """/// ```
 /// assert_eq!(calc::add(1, 2), 3);
 /// ```
@@ -149,3 +176,25 @@ def test_cargo_with_tests_inside_the_source(project, on_path):
     calc.expect(
         "tests_changed", {"src/lib.rs": fixed.replace("2 * a", "3 * a").replace("double(2), 4", "double(2), 6")}
     )
+
+
+def test_a_crate_that_a_patch_adds_is_downloaded_once_it_is_allowed(project, on_path, tmp_path, monkeypatch):
+    on_path(tools.conda("rust=1.88"))
+    manifest = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n[dependencies]\n'
+    crate = {"Cargo.toml": manifest.replace("calc", "sums"), "src/lib.rs": "pub fn of(a: i32, b: i32) -> i32 { a + b }"}
+    write(tmp_path, {f"sums-0.1.0/{name}": text for name, text in crate.items()})
+    packed = Path(shutil.make_archive(tmp_path / "registry/sums/0.1.0/packed", "gztar", tmp_path, "sums-0.1.0"))
+    checksum = hashlib.sha256(packed.read_bytes()).hexdigest()
+    packed.rename(packed.with_name("download"))
+    with tools.serving(tmp_path / "registry") as url:
+        entry = {"name": "sums", "vers": "0.1.0", "deps": [], "cksum": checksum, "features": {}}
+        source = f'[source.crates-io]\nreplace-with = "ours"\n[source.ours]\nregistry = "sparse+{url}/"\n'
+        write(tmp_path / "registry", {"config.json": json.dumps({"dl": url}), "su/ms/sums": json.dumps(entry)})
+        write(tmp_path, {"cargo/config.toml": source})
+        monkeypatch.setenv("CARGO_HOME", str(tmp_path / "cargo"))
+        calc = project({"Cargo.toml": manifest, "src/lib.rs": RUST})
+        fixed = RUST.replace("a.abs() + b", "sums::of(a, b)").replace("// more", RUST_TEST)
+        patch = {"Cargo.toml": f'{manifest}sums = "0.1"\n', "src/lib.rs": fixed}
+        calc.packages = calc.expect("environment", patch).new_packages
+        assert calc.packages == ["sums@0.1"]
+        calc.expect("proven", patch)

@@ -7,7 +7,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from filelock import FileLock
@@ -89,6 +93,15 @@ def release(name, version):
         shutil.unpack_archive(next((folder / "download").iterdir()), folder / "source")
 
     return next((installed(f"{name} {version}", install) / "source").iterdir())
+
+
+@contextmanager
+def serving(folder):
+    """The URL of a web server for these files, on loopback."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 def free_port():

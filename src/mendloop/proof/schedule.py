@@ -56,9 +56,8 @@ class RunScheduler:
         observed = self._observed
         self._run_side("red", focus)  # Whole files, since a new test may be red only without those before it.
         left_out = self._passing_on_base(focus or ()) - {test.name for test in self._red_failures()}
-        self._start("green", focus, left_out)
-        self._start_what_follows()
         self._run_side("green", focus, left_out)
+        self._start_what_follows()
         if self._base.narrows and self._patch.draws_on_chance():
             self._start("red", focus, left_out, times=2 * self._repeats - 1)
             self._start("green", focus, left_out, times=2 * self._repeats - 1)
