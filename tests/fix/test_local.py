@@ -226,9 +226,9 @@ def test_a_file_name_that_is_not_utf_8_is_kept_and_shown(local, agent):
     test = r"sed s/AddTest/Again/ test_calc.py >$(printf 'test_\351.py')"
     agent.does(FIX, shell=f'mkdir .ci; for name in {names}; do echo >"$(printf $name)"; done; {test}')
     shown = local.fix(status=3)
-    assert ".ci/caf?" in shown["gate"]["question"]
-    shown = approve(shown, status=3)
     assert "`test_?.py` never ran" in shown["gate"]["question"]
+    shown = approve(shown, status=3)
+    assert ".ci/caf?" in shown["gate"]["question"]
     assert r'"caf\351.py"' in changed(local, approve(shown))
 
 

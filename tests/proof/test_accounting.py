@@ -44,6 +44,41 @@ def test_a_base_on_which_no_test_passes_blames_no_patch(project):
     assert "[tests]" in proof.summary
 
 
+@pytest.mark.parametrize("command", [None, "python -m pytest"])
+def test_a_runner_that_crashes_before_any_test_blames_no_patch(project, command):
+    calc = project(CALC | {"conftest.py": "def pytest_configure(no_such_argument): pass\n"}, command)
+    assert calc.baseline().settings_may_help == (command is None)
+    calc.expect("environment", FIX)
+
+
+def test_a_lint_plugin_is_switched_off_unless_the_project_uses_it(project):
+    files = CALC | {"requirements/lint.txt": "pytest-flake8\npytest-mypy\n", "mypy.ini": "# pytest --mypy\n"}
+    assert project(files).baseline().command == "python -m pytest -p no:flake8"
+
+
+def test_files_beside_the_script_that_runs_them_are_tests(project):
+    files = {"calc.py": CALC["calc.py"], "checks/go.sh": "for c in checks/*.chk; do python - <$c || exit; done\n"}
+    calc = project(files | {"checks/old.chk": f"import calc; {ADDS}"}, "sh checks/go.sh")
+    calc.expect("proven", {"calc.py": FIXED, "checks/new.chk": f"import calc; {NEGATIVE}"})
+    assert "no file that is known to be a test" in calc.expect("not_reproduced", {"calc.py": FIXED}).summary
+
+
+@pytest.mark.toolchain
+def test_an_added_package_that_is_here_in_another_version_is_not_taken_for_it(project, online):
+    calc = project(CALC | {"requirements.txt": ""}, UNITTEST)
+    patch = FIX | {"requirements.txt": "packaging>=999\n", "calc.py": f"import packaging\n{FIXED}"}
+    assert calc.expect("environment", patch).new_packages == ["packaging>=999"]
+    calc.packages = ["packaging"]
+    assert "`packaging>=999`, which the patch adds, could not be" in calc.expect("environment", patch).summary
+
+
+def test_a_corrected_expectation_is_quoted_with_its_spaces_and_without_the_next_test(project):
+    calc = project(CALC | {"tests/test_add.py": cases(add="assert f'{calc.add(-1, 2):3}' == '  3'")}, UNITTEST)
+    corrected = cases(add="assert f'{calc.add(-1, 2):3}' == '  1'", more=ADDS)
+    (expectation,) = calc.expect("tests_changed", {"calc.py": FIXED, "tests/test_add.py": corrected}).corrected
+    assert (expectation.old[-5:], expectation.new[-5:]) == ("'  3'", "'  1'")
+
+
 def test_a_command_that_finds_none_of_the_tests_blames_no_patch(project):
     baseline = project(CALC, f"{UNITTEST} -p 'check_*.py'").baseline()
     assert baseline.not_running == ["tests/test_add.py", "tests/test_double.py"]

@@ -152,7 +152,7 @@ def test_a_development_tool_that_cannot_be_had_does_not_keep_the_tests_from_runn
 def test_a_package_that_a_patch_adds_is_installed_once_it_is_allowed(project, online):
     calc = project({"package.json": package("node --test"), "calc.js": JS, "test/a.js": module("node", a=DOUBLES)})
     patch = {
-        "package.json": package("node --test", dependencies={"ms": "2.1.3"}),
+        "package.json": package("node --test", dependencies={"ms": "2.1.3"}, devDependencies={"xo": "1.0.0"}),
         "calc.js": f"require('ms');\n{JS_FIXED}",
         "test/b.js": module("node", negative=NEGATIVE),
     }

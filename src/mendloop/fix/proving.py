@@ -76,7 +76,7 @@ def verdict_sentence(proof: Proof) -> str:
     turned = (
         f"{report.some(proof.fail_to_pass)} went from red to green, so the old expectation may have been the fault."
     )
-    return " ".join([sentence, *filter(prose.is_clean, changes), turned])
+    return "\n\n".join([sentence, *filter(prose.is_clean, changes), turned])
 
 
 def proof_of_head(step: StepContext) -> Proof | None:

@@ -69,5 +69,5 @@ def _question(step: StepContext, proposal: Proposal, tried: Baseline) -> str:
         f"{step.owner}, no test command that mendloop detected works here. The agent, which saw only the base commit, "
         f"proposes these settings. With them, {seen}.\n\n{proposal.as_toml()}\n\n"
         "Approve to use them for this repository from now on, or answer with a hint. "
-        f"To share them, commit them as {REPOSITORY_FILE}, which `mendloop init` then writes."
+        f"To share them, commit them in {REPOSITORY_FILE}; `mendloop init` writes that file if there is none."
     )

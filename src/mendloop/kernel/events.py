@@ -16,6 +16,11 @@ class Event(msgspec.Struct, frozen=True):
     at: float
     data: dict[str, Any]
 
+    @property
+    def is_bookkeeping(self) -> bool:
+        """Whether other events already tell a person what it says."""
+        return self.kind == "spent" or self.kind.startswith("todo_")
+
 
 def record(store: Store, goal: str, subject: str, kind: str, /, key: str | None = None, **data: Any) -> bool:
     """Append an event, and return whether it was added. One with a `key` is appended only once."""

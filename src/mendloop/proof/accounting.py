@@ -12,7 +12,8 @@ from mendloop.proof.languages.registry import LANGUAGES, language_of
 from mendloop.proof.results import Result, Run, SetupError
 
 _NOT_THE_PROJECTS = re.compile(rf"(^|/)({VENDORED}|vendor|third[_-]?party|testdata|templates?|bench(marks?)?|docs?)/")
-_ASSERTION = re.compile(r"(?i:assertion|expected|expect\()|^E +assert|--- FAIL|not ok|\*\*\*\w|operator: ", re.M)
+_ASSERTION = re.compile(r"(?i:assertion|\bexpected|expect\()|^E +assert|--- FAIL|not ok|\*\*\*\w|operator: ", re.M)
+_READ_RUNNERS = "pytest|jest|vitest|mocha|ava|rspec"
 _LEAST_SHARE = 1 / 3
 """Of the test files that a command must run if nobody has named it."""
 _GOOD_SHARE = 0.8
@@ -57,10 +58,13 @@ class Account:
     def check(self, command: Command, *, detected: bool) -> None:
         """Raise if a verdict that rests on this run could not be trusted."""
         run = self._run
-        failures = [test for test in run.tests if test.bad and not verdict.is_excused(test, self._excused)]
+        # A person's own script may say no more than that it failed. A runner that says no more has crashed.
+        suspect = run.failures if detected or command.mentions(_READ_RUNNERS) else run.tests
+        failures = [test for test in suspect if test.bad and not verdict.is_excused(test, self._excused)]
         if failures and not run.passes and not any(map(_is_an_assertion, failures)):
             message = "No test passes on the base commit; check `[tests] command`, `setup` and `build`."
-            raise SetupError(message, failures[0].detail, as_patterns({test.place for test in failures}))
+            places = {test.place for test in failures if not test.is_status}
+            raise SetupError(message, failures[0].detail, as_patterns(places))
         if run.failed and self._missed and _may_stop_early(command):
             cause = "the test command stops at a test that fails on the base; let it go on, as with `;` for `&&`"
             raise never_ran(self._missed, cause, run.output)

@@ -117,7 +117,7 @@ class BaseRuns:
         """Try the likely commands until one is convincing, and otherwise take the one under which most tests pass."""
         likely = detection.likely_commands(base)
         if not likely:
-            raise SetupError("No test command was found; give one with --test-command or `[tests] command`.")
+            raise SetupError("No test command was found; set `[tests] command`, or give --test-command to `fix`.")
         earlier = detection.remembered(base, likely)
         tried: list[Tested] = []
         errors: dict[str, CannotRunError] = {}

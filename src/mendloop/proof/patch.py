@@ -9,8 +9,9 @@ from pathlib import PurePosixPath
 
 from mendloop.git.mirror import nul_separated
 from mendloop.git.repo import legible
+from mendloop.kernel import secrets
 from mendloop.kernel.paths import is_document, is_test, is_test_module
-from mendloop.kernel.words import one_line
+from mendloop.kernel.words import clip
 from mendloop.proof.command import Command
 from mendloop.proof.commit import Commit, added_lines, folder_of, name_of
 from mendloop.proof.languages.registry import LANGUAGES, changes_runner, is_install_record, is_manifest, language_of
@@ -22,6 +23,7 @@ _EXITS = re.compile(r"\b(_exit|[eE]xit|quit|SystemExit)\b(\s*+\(\s*+(0|None)?\s*
 _CHANCE = re.compile(r"(?i)random|\brand\b|uuid|secrets\.|getpid|\btime(\.time|_ns)|\.now\(|\bhash\(|\bthread")
 _READS = re.compile(r"\bopen\(|read_(text|bytes|to_string)|[rR]eadFile|include_str|\bgrep\b")
 _RUNS_OR_WRITES = re.compile(r"\b(exec\w*|eval|run\w*|spawn\w*|Popen|check_\w+|call|Function)\(|(?i:te?mp|write)")
+_TEST_FOLDER = re.compile(r"t|qa|checks?|cases|regress(ions?)?|suites?|verify")
 _NO_READER = re.compile(r"(^|/)\.|\.(toml|cfg|in)$")
 _DATA = (".json", ".jsonl", ".txt", ".csv", ".tsv", ".yaml", ".yml", ".xml", ".html", ".out", ".expected", ".dat")
 
@@ -37,6 +39,7 @@ class Patch:
         self.runner_changes = [path for path in self.paths if changes_runner(base, head, path, command)]
         rest = _without(self.paths, self.runner_changes)
         self._known = {path for language in LANGUAGES for path in language.test_files(base, head, rest)}
+        self._known |= _beside_the_runner(rest, command)
         self.tests = list(filter(self._is_test, rest))
         self.code = [path for path in _without(rest, self.tests) if not is_document(path)]
         data = list(filter(self._only_tests_name, self.code))
@@ -183,10 +186,16 @@ class Patch:
             return mirror.overlay(tree, mirror.text("write-tree", env=index), texts)
 
 
+def _beside_the_runner(paths: list[str], command: Command) -> set[str]:
+    """A folder such as `checks` may hold code, but not if the script that runs the tests is in it."""
+    folders = tuple(f"{folder}/" for folder in map(folder_of, command.files) if _TEST_FOLDER.fullmatch(name_of(folder)))
+    return {path for path in paths if path.startswith(folders)}
+
+
 def _lines_with(sign: str, hunk: str) -> str:
     """Up to the first empty one, after which there is usually another test."""
     lines = "\n".join(line[1:].strip() for line in hunk.splitlines() if line.startswith(sign))
-    return one_line(lines.strip().partition("\n\n")[0], 200)
+    return clip(secrets.redact(lines.strip().partition("\n\n")[0]), 400)
 
 
 def _without(paths: list[str], unwanted: list[str]) -> list[str]:

@@ -56,13 +56,12 @@ class Prover:
         try:
             run = self._bases.tested(base).run
         except CannotRunError as error:
-            undetected = isinstance(error, SetupError) and not self._settings.command
             return Baseline(
                 self._bases.line or None,
                 str(error),
                 error.files,
                 output=around_failure(error.output, report.EXCERPT),
-                settings_may_help=undetected and any(map(is_test, Commit(self._mirror, base).files)),
+                settings_may_help=isinstance(error, SetupError) and not self._settings.command,
             )
         failing = [test.name for test in run.failures][: report.MOST_NAMES]
         return Baseline(self._bases.line, failing=failing, passing=run.passes)

@@ -43,26 +43,24 @@ class Trial:
         self._manifests = [path for path in patch.paths if is_manifest(path)]
 
     def hold(self, allowed_packages: Collection[str]) -> ProofResult:
-        """Run the sides and judge them. Of the packages that the patch adds, only the allowed ones are installed."""
+        """Run the sides and judge them. Nothing runs until each package that the patch adds is allowed."""
         project = self._project
         observed = self._observed
         added = self._added_packages()
-        installed = {name: its for name, its in added.items() if is_allowed(name, allowed_packages)}
-        extended = with_packages(project, installed, self._timeout)
+        if waiting := sorted(package for package in added if not is_allowed(package, allowed_packages)):
+            return ProofResult(self._asking_for(waiting))
+        extended = with_packages(project, added, self._timeout)
         # The old code keeps its old dependencies, since a newer version may be the very fix.
-        sides = {"base": project.dependencies, "red": extended if self._tests_use(installed) else project.dependencies}
+        sides = {"base": project.dependencies, "red": extended if self._tests_use(added) else project.dependencies}
         with Lanes(project, lambda side: sides.get(side, extended)) as lanes:
             scheduler = RunScheduler(self._patch, observed, lanes, self._timeout)
             scheduler.run_all()
             judgement = verdict.judge(observed)
-            waiting = sorted(added.keys() - installed.keys())
-            if waiting and judgement.verdict != "proven" and not verdict.corrected(observed):
-                return ProofResult(self._asking_for(waiting), report.excerpt(observed, judgement), scheduler.full_runs)
-            self._check_sides(has_new_needs=bool(self._manifests and not installed))
+            self._check_sides(has_new_needs=bool(self._manifests and not added))
             if judgement.verdict in ("proven", "not_reproduced"):
                 self._check_changed_tests_ran(lanes, unnamed_too=judgement.verdict != "proven")
         head = self._patch.head.id
-        proof = report.write(observed, judgement, project.base.id, head, project.command.public, self._notes(installed))
+        proof = report.write(observed, judgement, project.base.id, head, project.command.public, self._notes(added))
         if judgement.verdict == "tests_changed":
             proof = replace(proof, corrected=self._expectations())
         return ProofResult(proof, report.excerpt(observed, judgement), scheduler.full_runs)
@@ -76,11 +74,9 @@ class Trial:
 
     def _tests_use(self, packages: Collection[str]) -> bool:
         """Whether the changed tests name one of these packages, and the base does not have it in any version."""
-        old = (
-            {_bare(package) for package in declared_packages(self._patch.base, self._project.command)}
-            if packages
-            else ()
-        )
+        if not packages:
+            return False
+        old = set(map(_bare, declared_packages(self._patch.base, self._project.command)))
         text = "\n".join(map(self._patch.head.text, self._patch.tests)).lower().replace("-", "_")
         return any(name in text for name in map(_bare, packages) if name not in old)
 
@@ -152,9 +148,14 @@ class Trial:
 
 
 def is_allowed(package: str, allowed: Collection[str]) -> bool:
-    return package in allowed or ANY_PACKAGE in allowed
+    """A name with no version allows any."""
+    return not {package, _name(package), ANY_PACKAGE}.isdisjoint(allowed)
+
+
+def _name(package: str) -> str:
+    return re.split(r"(?<=.)[@<>=!~;\[ ]", package)[0]
 
 
 def _bare(package: str) -> str:
-    """A package's name without its version, spelled as an import would have it."""
-    return re.split(r"(?<=.)[@<>=!~;\[ ]", package)[0].lower().replace("-", "_")
+    """A package's name, spelled as an import would have it."""
+    return _name(package).lower().replace("-", "_")

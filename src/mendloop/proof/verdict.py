@@ -75,7 +75,8 @@ def _judge_red(observed: Observations) -> Judgement:
         if unloaded := [test for test in _failures(observed.reds) if _only_lacked_new_code(observed, test)]:
             reason = "Without the patch, {} failed only on an import, a compile error or a missing file."
             return Judgement("unprovable", reason, unloaded)
-        return Judgement("not_reproduced", "No test fails without the patch and passes with it.")
+        hint = "" if observed.changed_tests else " It changes no file that is known to be a test."
+        return Judgement("not_reproduced", f"No test fails without the patch and passes with it.{hint}")
     if not observed.changes_behaviour:
         reason = "No old code changed; only documents, comments or additions make {} pass."
         return Judgement("unprovable", reason, turned)

@@ -120,7 +120,7 @@ def _for_caller(case: Case) -> str:
 def as_text(shown: CaseView) -> str:
     lines = [f"{shown.case}  {shown.title}"]
     if shown.timeline:
-        lines += ["", *(_event(event) for event in shown.timeline if not event.kind.startswith("todo_"))]
+        lines += ["", *(_event(event) for event in shown.timeline if not event.is_bookkeeping)]
     if shown.diff:
         lines += ["", shown.diff.rstrip()]
     if shown.text:

@@ -10,7 +10,8 @@ def proof_lines(proof: Proof) -> list[str]:
 
 
 def _expectation_lines(proof: Proof) -> list[str]:
-    return [f"  {each.file}\n    old: {each.old}\n    new: {each.new}" for each in proof.corrected]
+    lines = [f"  {each.file}\n    old: {each.old}\n    new: {each.new}" for each in proof.corrected]
+    return [*lines, "Whether the old expectation was the fault is for a person to judge."] if lines else []
 
 
 def baseline_sentence(baseline: Baseline) -> str:
@@ -19,4 +20,6 @@ def baseline_sentence(baseline: Baseline) -> str:
         return f"{command} did not work. {baseline.problem}" if command else baseline.problem
     if not (baseline.passing or baseline.failing):
         return f"{command} ends well, but shows no single test."
+    if not baseline.passing:
+        return f"{command} runs, but fails, and no test was seen to pass."
     return f"{command} works: {baseline.passing} passed, {len(baseline.failing)} failed."

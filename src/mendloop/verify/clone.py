@@ -60,6 +60,8 @@ def verify_refs(
         project.mirror.fetch(Remote(str(clone.path)), head)
         verification = verify(project, base, head)
         proof = verification.attempt.proof
+        if proof.verdict != "proven":
+            progress.say(f"The logs of the runs are in {project.logs}")
     notes = []
     if proof.new_packages:
         notes.append(f"To allow that, add {shlex.join(f'--install={package}' for package in proof.new_packages)}.")

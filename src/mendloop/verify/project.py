@@ -58,6 +58,10 @@ class Project:
         return self._with_repository(self.user_settings).with_flags(self.flags)
 
     @property
+    def logs(self) -> Path:
+        return self.store.home.folder("runs", self.subject)
+
+    @property
     def name(self) -> str:
         return self.url.lower() or str(self.clone)
 
@@ -92,7 +96,7 @@ class Project:
             self.mirror,
             self.settings.section("tests", TestSettings),
             self.sandbox,
-            folder=self.store.home.folder("runs", self.subject),
+            folder=self.logs,
             sources=Sources(self.clone, self.url or _remote_url(self.clone)),
             progress=self.progress,
             accepted=self.accepted,

@@ -45,8 +45,8 @@ class Moment(Struct, frozen=True):
 
 
 def moments(events: list[Event]) -> list[Moment]:
-    """Describe events, newest first, without the bookkeeping that other events already cover."""
-    return [_moment(e) for e in reversed(events) if e.kind != "spent" and not e.kind.startswith("todo_")]
+    """Describe events, newest first."""
+    return [_moment(event) for event in reversed(events) if not event.is_bookkeeping]
 
 
 def _moment(event: Event) -> Moment:

@@ -60,6 +60,7 @@ def init(repo_path: str | None, options: Options, allow: tuple[str, ...], no_tes
         grants.give(store, goal, scopes)
     wanted = {store.home.settings: _SETTINGS.format(agent=_agent_line(options), repos=_toml(repo.url) if repo else "")}
     tests = None
+    approved = None
     if clone:
         with showing_progress() as progress:
             tests = None if no_tests else try_tests(store, Repo(clone), progress, options.test_command)
@@ -70,6 +71,8 @@ def init(repo_path: str | None, options: Options, allow: tuple[str, ...], no_tes
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.write_text(wanted[path], encoding="utf-8")
     lines = [f"Wrote {path}" if path in written else f"Kept {path} as it is; edit it to change it." for path in wanted]
+    if approved and clone and clone / REPOSITORY_FILE not in written:
+        lines.append(f"To share the test settings that you approved, put them in it:\n\n{approved.as_toml()}\n")
     if clone:
         lines.append(f"{REPOSITORY_FILE} counts once it is committed to the default branch.")
     if tests:

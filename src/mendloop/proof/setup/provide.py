@@ -12,11 +12,12 @@ from msgspec.structs import replace
 
 from mendloop.process import child
 from mendloop.process.named import named_paths, named_toolchains
-from mendloop.proof import scripts
+from mendloop.proof import report, scripts
 from mendloop.proof.command import Command
 from mendloop.proof.commit import Commit
 from mendloop.proof.languages.base import Language
 from mendloop.proof.languages.registry import LANGUAGES, is_install_record, is_manifest
+from mendloop.proof.results import CannotRunError, SetupError
 from mendloop.proof.settings import TestSettings
 from mendloop.proof.setup import cache, submodules, untracked
 from mendloop.proof.setup.model import Dependencies, InstallStep, SetupContext
@@ -88,7 +89,11 @@ def with_packages(context: SetupContext, packages: Mapping[str, Language], timeo
     for language in LANGUAGES:
         if own := sorted(package for package, its in packages.items() if its is language):
             steps = language.add_packages(context, own)
-            tree, _ = cache.installed(context.shell, context.base, steps, dependencies.versions, timeout)
+            try:
+                tree, _ = cache.installed(context.shell, context.base, steps, dependencies.versions, timeout)
+            except SetupError as error:
+                message = f"{report.some(own)}, which the patch adds, could not be installed; check name and version."
+                raise CannotRunError(message, error.output) from None
             _use_downloads(tree, dependencies)
             language.use_added(tree, own, dependencies)
     return dependencies

@@ -89,7 +89,7 @@ class Node(CLikeLanguage):
             env.setdefault("YARN_NPM_REGISTRY_SERVER", registry)
 
     def declared_packages(self, commit: Commit, command: Command) -> set[str]:
-        return packages.declared(commit) if packages.is_used(command) else set()
+        return packages.declared(commit, command) if packages.is_used(command) else set()
 
     def add_packages(self, context: SetupContext, names: Sequence[str]) -> list[InstallStep]:
         return [packages.add_packages(names)]

@@ -51,7 +51,7 @@ def install_steps(base: Commit, command: Command) -> list[InstallStep]:
     if not any(project.values("package.json", (*_KINDS, "workspaces"))) and "pnpm-workspace.yaml" not in project.files:
         return []
     npm = shutil.which("npm") or "npm"
-    lenient = [npm, *_NPM_INSTALL, "--legacy-peer-deps"]
+    lenient = [npm, *_NPM_INSTALL, "--legacy-peer-deps", "--prefer-offline"]
     fallbacks = [lenient, *_without_unused(project, command, lenient), [*lenient, "--ignore-scripts"]]
     name = manager(project, ".")
     if name == "npm":
@@ -65,16 +65,21 @@ def install_steps(base: Commit, command: Command) -> list[InstallStep]:
 
 
 def _without_unused(project: Commit, command: Command, install: list[str]) -> list[list[str]]:
-    """The installation without the development tools that no code names. One of them may be all that is amiss."""
-    wanted = project.value("package.json", "devDependencies")
-    names = [name for name in wanted if re.fullmatch(_NAME, name)] if isinstance(wanted, dict) else []
-    code = ("*js", "*ts", "*sx", "*rc", "*rc.*", "*.opts", ":!*eslint*")
-    named = {match[1:-1] for match in project.matches(f"""['"]({"|".join(names)})['"/]""", *code)} if names else set()
-    named |= set(re.findall(_NAME, command.text))
-    unused = [f"devDependencies[{name}]" for name in names if name not in named and not _LOADED_UNNAMED.search(name)]
+    """The installation without the unused tools, one of which may be all that is amiss."""
+    unused = [f"devDependencies[{name}]" for name in _unused_tools(project, "package.json", command)]
     if not unused:
         return []
     return [child.shell(f"{shlex.join([install[0], 'pkg', 'delete', *unused])} && {shlex.join(install)}")]
+
+
+def _unused_tools(commit: Commit, manifest: str, command: Command) -> list[str]:
+    """The development dependencies that neither the command nor any code names, such as linters."""
+    wanted = commit.value(manifest, "devDependencies")
+    names = [name for name in wanted if re.fullmatch(_NAME, name)] if isinstance(wanted, dict) else []
+    code = ("*js", "*ts", "*sx", "*rc", "*rc.*", "*.opts", ":!*eslint*")
+    named = {match[1:-1] for match in commit.matches(f"""['"]({"|".join(names)})['"/]""", *code)} if names else set()
+    named |= set(re.findall(_NAME, command.text))
+    return [name for name in names if name not in named and not _LOADED_UNNAMED.search(name)]
 
 
 def _manager_package(project: Commit, name: str, is_modern_yarn: bool) -> str:
@@ -87,12 +92,15 @@ def _manager_package(project: Commit, name: str, is_modern_yarn: bool) -> str:
     return f"yarn@{version}" if version.partition(".")[0] == "1" else f"@yarnpkg/cli-dist@{version}"
 
 
-def declared(commit: Commit) -> set[str]:
-    """Each as `name@range`."""
+def declared(commit: Commit, command: Command) -> set[str]:
+    """What the tests may need, each as `name@range`."""
     manifests = [path for path in commit.named("package.json") if not is_test(path)]
     own = {commit.value(manifest, "name") for manifest in manifests if isinstance(commit.value(manifest, "name"), str)}
-    tables = [table for manifest in manifests for table in commit.values(manifest, _KINDS) if isinstance(table, dict)]
-    wanted = (f"{name}@{versions}" for table in tables for name, versions in table.items() if name not in own)
+    wanted: list[str] = []
+    for manifest in manifests:
+        left_out = {*own, *_unused_tools(commit, manifest, command)}
+        tables = [table for table in commit.values(manifest, _KINDS) if isinstance(table, dict)]
+        wanted += [f"{name}@{versions}" for table in tables for name, versions in table.items() if name not in left_out]
     return {package for package in wanted if re.fullmatch(rf"{_NAME}@[\w^~<>=*][\w^~<>=*|. -]*", package)}
 
 

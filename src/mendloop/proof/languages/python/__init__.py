@@ -22,6 +22,7 @@ from mendloop.proof.setup import untracked
 from mendloop.proof.setup.model import Dependencies, InstallStep, SetupContext
 
 _PROGRAMS = ("python", "python3", "pytest", "py.test", "coverage", "uv", "poetry")
+_LINT_PLUGINS = "flake8|flakes|pep8|pycodestyle|pydocstyle|black|isort|mypy|pylint"
 _RUNNER_SCRIPTS = {
     "manage.py": "python manage.py test",
     **{path: f"python {path}" for path in ("runtests.py", "run_tests.py", "tests/runtests.py")},
@@ -184,7 +185,18 @@ def _test_commands(base: Commit) -> list[str]:
     said = Recipes(base).commands()[:2]
     scripts = [line for path, line in _RUNNER_SCRIPTS.items() if path in base.files]
     own = [re.sub(r"\bpython\b", python, line, count=1) for line in (*said, *scripts)]
-    return [*own, _by_its_tests(base, _test_modules(base))]
+    linters = _unused_lint_plugins(base)
+    return [
+        line + linters if "-m pytest" in line else line for line in (*own, _by_its_tests(base, _test_modules(base)))
+    ]
+
+
+def _unused_lint_plugins(base: Commit) -> str:
+    """The options that switch them off. They come with the developers' tools, and old ones crash a new pytest."""
+    settings = ("*.toml", "*.cfg", "*.ini", "*requirements*.txt", "setup.py")
+    found = base.matches(rf"(pytest-|--)({_LINT_PLUGINS})\b", *settings)
+    names = sorted(word.removeprefix("pytest-") for word in found if word.startswith("pytest-"))
+    return "".join(f" -p no:{name}" for name in names if f"--{name}" not in found)
 
 
 def _by_its_tests(base: Commit, tests: list[str]) -> str:

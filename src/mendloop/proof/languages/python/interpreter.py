@@ -14,6 +14,8 @@ from mendloop.proof.setup.model import Dependencies, InstallStep, SetupContext
 PROBES = Path(__file__).resolve().parent / "probes"
 """Small programs that load into the project's own interpreter."""
 ADDED = "added-python"
+# pyenv follows `-m pip` with a write to its own folder, and fails where it cannot.
+_RUN_PIP = "import runpy; runpy.run_module('pip', run_name='__main__')"
 
 
 def find_or_install(context: SetupContext, project: PythonProject) -> list[InstallStep]:
@@ -39,7 +41,7 @@ def add_packages(dependencies: Dependencies, packages: Sequence[str]) -> Install
     python = shutil.which(python_program(), path=os.pathsep.join(dependencies.path)) or "python"
     options = ["--target", f"../{ADDED}", "--", *packages]
     with_uv = [["uv", "pip", "install", "--python", python, *options]] if shutil.which("uv") else []
-    first, *others = [*with_uv, [python, "-m", "pip", "install", *options]]
+    first, *others = [*with_uv, [python, "-c", _RUN_PIP, "install", *options]]
     return InstallStep(first, fallbacks=others, readable=dependencies.readable)
 
 
