@@ -79,6 +79,20 @@ def test_a_corrected_expectation_is_quoted_with_its_spaces_and_without_the_next_
     assert (expectation.old[-5:], expectation.new[-5:]) == ("'  3'", "'  1'")
 
 
+UNLOADABLE = "raise RuntimeError('not on this machine')\n"
+
+
+def test_a_base_on_which_few_test_files_load_blames_no_patch(project):
+    calc = project(CALC | {f"tests/test_{number}.py": UNLOADABLE for number in range(5)}, UNITTEST)
+    assert len(calc.expect("environment", FIX).not_running) == 5
+
+
+def test_a_changed_test_file_that_never_loaded_blames_no_patch(project):
+    calc = project(CALC | {"tests/test_new.py": UNLOADABLE}, UNITTEST)
+    patch = {"calc.py": FIXED, "tests/test_new.py": UNLOADABLE + NEW_TEST["tests/test_new.py"]}
+    assert calc.expect("environment", patch).not_running == ["tests/test_new.py"]
+
+
 def test_a_command_that_finds_none_of_the_tests_blames_no_patch(project):
     baseline = project(CALC, f"{UNITTEST} -p 'check_*.py'").baseline()
     assert baseline.not_running == ["tests/test_add.py", "tests/test_double.py"]

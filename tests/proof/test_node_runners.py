@@ -75,7 +75,7 @@ def test_any_program_that_prints_tap_is_read(project):
 
 def test_an_old_failure_early_in_a_chain_does_not_hide_the_rest(project):
     files = {
-        "package.json": package("node --test test/a.js && npm audit && node --test test/b.js"),
+        "package.json": package("node --test --test-reporter=dot test/a.js && npm audit && node --test test/b.js"),
         "calc.js": JS,
         "test/a.js": module("node", stale="false", adds="calc.add(1, 2) === 3"),
         "test/b.js": module("node", doubles=DOUBLES),

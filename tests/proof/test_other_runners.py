@@ -39,6 +39,16 @@ def test_ctest_is_preferred_to_a_make_target_that_builds_no_test(project, on_pat
     assert "`doubles`" in calc.expect("regression", {"calc.c": C_FIXED.replace("2 * a", "3 * a"), **new}).summary
 
 
+def test_a_header_that_cmake_copies_is_never_that_of_another_side(project, on_path):
+    on_path(tools.venv("cmake==3.31.6"))
+    copying = "file(COPY limit.h DESTINATION include)\ninclude_directories(${CMAKE_BINARY_DIR}/include)\n"
+    files = {"CMakeLists.txt": LISTS.replace("add_library", f"{copying}add_library"), "limit.h": "#define BIAS 1\n"}
+    code = "#include <limit.h>\nint add(int a, int b) { return a + b + (a < 0) * BIAS; }\n"
+    calc = project(files | {"calc.c": code} | c_tests(adds="add(1, 2) == 3"), repeats=3)
+    patch = {"limit.h": "#define BIAS 0\n", **c_tests(adds="add(1, 2) == 3", negative="add(-1, 2) == 1")}
+    assert calc.expect("proven", patch).fail_to_pass == ["negative"]
+
+
 RUBY = "module Calc\n  def self.add(a, b) = a.abs + b\n  def self.double(a) = 2 * a\nend\n"
 RUBY_FIXED = RUBY.replace("a.abs", "a")
 

@@ -65,6 +65,9 @@ class Account:
             message = "No test passes on the base commit; check `[tests] command`, `setup` and `build`."
             places = {test.place for test in failures if not test.is_status}
             raise SetupError(message, failures[0].detail, as_patterns(places))
+        unloaded = {test.file for test in failures if test.outcome == "broken" and test.file}
+        if len(unloaded) > (1 - _LEAST_SHARE) * len(self.ran):
+            raise do_not_load([test for test in failures if test.file in unloaded])
         if run.failed and self._missed and _may_stop_early(command):
             cause = "the test command stops at a test that fails on the base; let it go on, as with `;` for `&&`"
             raise never_ran(self._missed, cause, run.output)
@@ -81,6 +84,11 @@ class Account:
 
 def never_ran(paths: Collection[str], cause: str, output: str = "") -> SetupError:
     return SetupError(f"The tests in {report.some(sorted(paths))} never ran: {cause}.", output, as_patterns(paths))
+
+
+def do_not_load(failures: Sequence[Result]) -> SetupError:
+    cause = "they do not load on the base commit either; check the toolchain, `[tests] setup` and `build`"
+    return never_ran({test.file for test in failures}, cause, failures[0].detail)
 
 
 def as_patterns(paths: Collection[str]) -> list[str]:

@@ -1,7 +1,9 @@
 """The compilers' caches of one workspace, which spare each run the work of the one before."""
 
 import json
+import math
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,13 +33,14 @@ class Builds:
     def move_into(self, tree: Path, commit: Commit) -> None:
         """Give each file of a fresh checkout the time that it had at the last build, unless it has changed since."""
         earlier = json.loads(self._times.read_bytes()) if self._times.exists() else {}
-        times = {}
-        for path, blob in commit.files.items():
+        unchanged = {path: moment for path, (blob, moment) in earlier.items() if commit.files.get(path) == blob}
+        if earlier and self._inside_tree and len(unchanged) < len(commit.files):
+            self._wait_for_the_next_second()
+        now = time.time_ns()
+        times = {path: (blob, unchanged.get(path, now)) for path, blob in commit.files.items()}
+        for path, (_, moment) in times.items():
             with suppress(OSError):
-                was, moment = earlier.get(path, (None, 0))
-                if was == blob:
-                    os.utime(tree / path, ns=(moment, moment), follow_symlinks=False)
-                times[path] = (blob, (tree / path).lstat().st_mtime_ns)
+                os.utime(tree / path, ns=(moment, moment), follow_symlinks=False)
         self._times.write_text(json.dumps(times), encoding="ascii")
         for name in self._inside_tree:
             if (self._folder / name).is_dir() and untracked.is_free(tree, name):
@@ -48,3 +51,9 @@ class Builds:
             if (tree / name).is_dir() and not (tree / name).is_symlink():
                 files.remove_tree(self._folder / name)
                 (tree / name).rename(self._folder / name)
+                self._times.touch()
+
+    def _wait_for_the_next_second(self) -> None:
+        """CMake cuts a copied file's time to whole seconds, so a changed header could pass for older than the build."""
+        built = math.ceil(self._times.stat().st_mtime)
+        time.sleep(min(max(built - time.time(), 0), 1))

@@ -52,6 +52,8 @@ def _remedy_for_message(text: str) -> str | None:
         return "a program is missing; put it on PATH"
     if any(language.missing_dependency.search(text) for language in LANGUAGES):
         return f"a dependency is missing; {_INSTALL}"
+    if language := next((language for language in LANGUAGES if language.old_toolchain.search(text)), None):
+        return f"the `{language.toolchain}` on PATH seems too old for the project; put a newer one there"
     if "git-lfs.github.com/spec" in text:
         return _IN_LFS
     if "No space left on device" in text:

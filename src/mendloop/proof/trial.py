@@ -57,6 +57,7 @@ class Trial:
             scheduler.run_all()
             judgement = verdict.judge(observed)
             self._check_sides(has_new_needs=bool(self._manifests and not added))
+            self._check_changed_tests_load()
             if judgement.verdict in ("proven", "not_reproduced"):
                 self._check_changed_tests_ran(lanes, unnamed_too=judgement.verdict != "proven")
         head = self._patch.head.id
@@ -99,6 +100,15 @@ class Trial:
         failures = filter(remedy, verdict.widest(observed.greens).failures)
         shared = [test for test in failures if has_new_needs or remedy(test) in causes]
         self._bases.raise_obstacle(self._project, shared, own)
+
+    def _check_changed_tests_load(self) -> None:
+        """A changed test file that loads neither on the base nor with the patch says nothing of the patch."""
+        observed = self._observed
+        before = {test.file for test in observed.bases[0].failures if test.outcome == "broken"}
+        after = (test for test in verdict.widest(observed.greens).failures if test.outcome == "broken")
+        stuck = [test for test in after if test.file in before & self._patch.modules and not observed.excuses(test)]
+        if stuck:
+            raise accounting.do_not_load(stuck)
 
     def _check_changed_tests_ran(self, lanes: Lanes, unnamed_too: bool) -> None:
         """A file that no result names may still be used. If the tests do not mind it being garbage, it is not."""

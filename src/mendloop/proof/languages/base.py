@@ -115,6 +115,7 @@ class Language(Protocol):
     """One of its groups holds the module's name."""
     missing_dependency: re.Pattern[str] = NOTHING
     missing_variable: re.Pattern[str] = NOTHING
+    old_toolchain: re.Pattern[str] = NOTHING
     load_error: re.Pattern[str] = NOTHING
     """A file could not be imported or compiled."""
 

@@ -34,6 +34,7 @@ class Go(CLikeLanguage):
     download_variables = ("GOMODCACHE",)
     missing_module = re.compile(r"no required module provides package ([^\s;]+)")
     missing_dependency = re.compile(r"lookup disabled by GOPROXY")
+    old_toolchain = re.compile(r"requires go >= \d|toolchain not available")
     load_error = re.compile(r"\[build failed\]")
 
     def detect_commands(self, base: Commit) -> list[str]:

@@ -24,6 +24,7 @@ _RUNNER_FILES = re.compile(
     r"(^|/)((jest\.config|vitest\.(config|workspace))\.[\w.]+|\.mocharc\.\w+|\.npmrc|\.yarnrc(\.yml)?"
     r"|ava\.config\.\w+|\.taprc|mocha\.opts|node\.config\.json|node_modules(/.*)?)$"
 )
+_REPORTER_OPTION = re.compile(r" --test-reporter(?:-destination)?[ =][\w./@:-]{1,200}")
 _NO_SUCH_FUNCTION = re.compile(
     r"is not a (?:function|constructor)\s++at (?:.{0,300}\()?(?:file://)?([^\s:]{1,1000}+):\d+"
 )
@@ -40,6 +41,7 @@ class Node(CLikeLanguage):
     cache_variables = ("npm_config_cache", "YARN_CACHE_FOLDER")
     never_copied = re.compile(r"(^|/)node_modules$|\.(node|tsbuildinfo)$")
     missing_module = re.compile(r"Cannot find (?:module|package) '([\w@][^']*)'")
+    old_toolchain = re.compile(r"ERR_UNKNOWN_FILE_EXTENSION\W+Unknown file extension \"\.[cm]?ts|\bnode: bad option")
     load_error = re.compile(
         r"at (wrapSafe|internalCompileFunction|compileSourceTextModule) |Cannot find (module|package) '"
         r"|does not provide an export named|ERR_MODULE_NOT_FOUND|error TS\d+"
@@ -126,7 +128,8 @@ class Node(CLikeLanguage):
     def prepare_run(self, launch: Launch) -> bool:
         options = [f"--require={json.dumps(str(_PROBES / 'preload.cjs'), ensure_ascii=False)}"]
         if launch.command.mentions("node|tsx"):
-            options += _reporter_options(launch.command)
+            launch.line = _REPORTER_OPTION.sub("", launch.line)  # One set of options must suit each of its steps.
+            options += _reporter_options(launch.command.text.removeprefix(launch.command.line))
         launch.env["NODE_OPTIONS"] = " ".join([*options, launch.env.get("NODE_OPTIONS", "")]).strip()
         # npx takes longer to start than many a test does to run, and would look for what it lacks online.
         launch.line = re.sub(r"(?<![\w-])npx (?=jest|vitest|_?mocha|ava|tap)", "", launch.line)
@@ -162,11 +165,11 @@ def _runner_settings(commit: Commit, manifest: str, command: Command) -> list[ob
     return [started, *commit.values(manifest, ("jest", "mocha", "ava", "tap"))]
 
 
-def _reporter_options(command: Command) -> list[str]:
-    theirs = len(re.findall(r"--test-reporter[ =]", command.text))
+def _reporter_options(scripts: str) -> list[str]:
+    theirs = len(re.findall(r"--test-reporter[ =]", scripts))
     ours = [(_PROBES / "reporter.mjs").as_uri()]
     if not theirs:
         ours.append("spec")
     # Node insists on as many destinations as reporters, the command's own included.
-    lacking = len(ours) + theirs - command.text.count("--test-reporter-destination")
+    lacking = len(ours) + theirs - scripts.count("--test-reporter-destination")
     return [f"--test-reporter={reporter}" for reporter in ours] + ["--test-reporter-destination=stdout"] * lacking

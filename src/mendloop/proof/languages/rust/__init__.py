@@ -38,6 +38,7 @@ class Rust(CLikeLanguage):
     download_variables = ("CARGO_HOME",)
     missing_module = re.compile(r"no matching package named `([^`]+)`")
     missing_dependency = re.compile(r"--offline was specified")
+    old_toolchain = re.compile(r"requires rustc \d|feature `edition\d+` is required")
     load_error = re.compile(r"^error\[E\d+\]", re.M)
 
     def detect_commands(self, base: Commit) -> list[str]:
