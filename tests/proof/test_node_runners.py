@@ -86,6 +86,19 @@ def test_an_old_failure_early_in_a_chain_does_not_hide_the_rest(project):
     assert "doubles" in calc.expect("regression", {"calc.js": BREAKING, **new}).summary
 
 
+@pytest.mark.parametrize("call", ["each()", "require('node:test').describe('sums', each)"])
+def test_tests_that_a_helper_defines_from_data_are_found_again(project, call):
+    loop = "for (const [a, b, sum] of require('./sums.json')) check(`${a} + ${b}`, () => calc.add(a, b) === sum);"
+    files = {
+        "package.json": package("node --test test/*.test.js"),
+        "calc.js": JS,
+        "test/helper.js": f"{module('node')}module.exports = () => {{ {loop} }};",
+        "test/a.test.js": f"const each = require('./helper.js');\n{call};",
+        "test/sums.json": "[[1, 2, 3]]",
+    }
+    project(files).expect("proven", {"calc.js": JS_FIXED, "test/sums.json": "[[1, 2, 3], [-1, 2, 1]]"})
+
+
 @pytest.mark.parametrize(
     "odd",
     [

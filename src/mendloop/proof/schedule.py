@@ -24,6 +24,7 @@ class RunScheduler:
         self._repeats = observed.repeats
         self._runs = {"base": observed.bases, "red": observed.reds, "green": observed.greens, "old": observed.olds}
         self._trees: dict[str, str] = {}
+        self._narrows = self._base.narrows
         self._picks_tests = self._base.narrows
         """Whether runs may leave out the tests of a file that are not in question."""
         self.full_runs = 0
@@ -31,6 +32,9 @@ class RunScheduler:
     def run_all(self) -> None:
         self._start("green", self._wide)
         goes_on = self._look_for_red_and_green()
+        if self._narrowing_lost_a_test():
+            self._forget_narrowed_runs()
+            goes_on = self._look_for_red_and_green()
         if self._picking_may_have_misled():
             self._forget_picked_runs()
             goes_on = self._look_for_red_and_green()
@@ -58,7 +62,7 @@ class RunScheduler:
         left_out = self._passing_on_base(focus or ()) - {test.name for test in self._red_failures()}
         self._run_side("green", focus, left_out)
         self._start_what_follows()
-        if self._base.narrows and self._patch.draws_on_chance():
+        if self._narrows and self._patch.draws_on_chance():
             self._start("red", focus, left_out, times=2 * self._repeats - 1)
             self._start("green", focus, left_out, times=2 * self._repeats - 1)
             for _ in range(2 * self._repeats - 1):
@@ -114,6 +118,17 @@ class RunScheduler:
             for side in ("green", "red"):
                 if lacking(side) > 0:
                     self._run_side(side, focus, left_out)
+
+    def _narrowing_lost_a_test(self) -> bool:
+        """A runner may name the helper that defined a test, and then not find the test by that file."""
+        narrowed = [run for run in self._observed.greens if run.focus != self._wide and not run.failures]
+        return any(run.outcome(test) == "missing" for test in self._turned() for run in narrowed)
+
+    def _forget_narrowed_runs(self) -> None:
+        self._narrows = False
+        self._picks_tests = False
+        for runs in (self._observed.reds, self._observed.greens, self._observed.olds):
+            runs[:] = [run for run in runs if run.focus == self._wide]
 
     def _picking_may_have_misled(self) -> bool:
         """A test can depend on those before it in its file, so only a clean result of picked tests counts."""
@@ -176,7 +191,7 @@ class RunScheduler:
         return self._narrowed(test.file for test in tests) if all(test.file for test in tests) else self._wide
 
     def _narrowed(self, files: Iterable[str]) -> Focus:
-        return frozenset(files) if self._base.narrows else self._wide
+        return frozenset(files) if self._narrows else self._wide
 
     def _is_new(self, test: Result) -> bool:
         return test.name not in self._base.results

@@ -5,12 +5,15 @@ import shared from "./shared.cjs";
 export default async function* (events) {
   const report = shared.openReport();
   const titles = [];
+  let outermost; // The file of the suite, since a helper in another file may define its tests.
   const printed = new Map();
   for await (const { type, data } of events) {
     if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
+    if (type === "test:start" && data.nesting === 0) outermost = data.file;
     if (type === "test:stderr") printed.set(path.resolve(data.file), (printed.get(path.resolve(data.file)) ?? "") + data.message);
     if (type !== "test:pass" && type !== "test:fail") continue;
-    const file = data.file ? shared.relative(data.file) : "";
+    const source = (data.nesting > 0 && outermost) || data.file;
+    const file = source ? shared.relative(source) : "";
     const error = data.details?.error;
     let name = [file, ...titles.slice(0, data.nesting), data.name].join(" > ");
     let outcome = data.skip || data.todo ? "skipped" : type === "test:pass" ? "passed" : "failed";
