@@ -39,7 +39,6 @@ class Recipes:
         cli.call("relay", "init", "--repo", world.url, "--allow", "comment,label,land")
         routed = ("--reproduction-status", "confirmed", "--scope-class", "bounded")
         plain = (
-            "doctor",
             "demo",
             "status",
             "bootstrap-command-pack",
@@ -72,7 +71,8 @@ class Recipes:
             "approve": lambda: [self.gate()["gate"]["id"]],
             "answer": lambda: [self.gate()["gate"]["id"], "Try again."],
             "cancel": lambda: [self.gate()["case"]],
-            "init": lambda: clone,
+            "doctor": lambda: ["--no-tests"],
+            "init": lambda: [*clone, "--no-tests"],
             "install": lambda: ["claude"],
             "db backup": lambda: [folder / f"backup-{next(self.numbers)}.db"],
             "grant add": lambda: ["notify", "--to", "acme/web"],
@@ -89,6 +89,7 @@ class Recipes:
             "start-goal": lambda: ["--guided", "--goal-text", f"Fix {ELSEWHERE}/issues/{next(self.numbers)}"],
             "step start": lambda: [self.issue()],
             "step submit": lambda: [self.turn(), "--turn", "1"],
+            "step test": lambda: [self.turn()],
             "step release": lambda: [self.turn()],
             "verify": lambda: clone,
             "canary premerge": lambda: ["--from-git-diff", *clone],

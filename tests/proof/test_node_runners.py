@@ -13,6 +13,7 @@ pytestmark = pytest.mark.toolchain
 HEADERS = {
     "mocha": "const check = (title, ok) => it(title, () => require('assert').ok(ok()));",
     "jest": "const check = (title, ok) => it(title, () => expect(ok()).toBe(true));",
+    "vitest": "const check = (title, ok) => it(title, () => expect(ok()).toBe(true));",
     "ava": "const check = (title, ok) => require('ava')(title, (t) => t.true(ok()));",
     "tape": "const check = (title, ok) => require('tape')(title, (t) => { t.ok(ok()); t.end(); });",
     "tap": "const check = (title, ok) => require('tap').test(title, (t) => { t.ok(ok()); t.end(); });",
@@ -38,7 +39,7 @@ def with_runners(project):
     def make(script, files, **fields):
         calc = project({"package.json": package(script, **fields), "calc.js": JS, **files}, borrow=True)
         (calc.path / ".git/info/exclude").write_text("node_modules\n")
-        runners = tools.npm("jest@29.7.0", "mocha@11.7.1", "ava@6.4.1", "tape@5.9.0", "tap@16.3.10")
+        runners = tools.npm("jest@29.7.0", "vitest@3.2.4", "mocha@11.7.1", "ava@6.4.1", "tape@5.9.0", "tap@16.3.10")
         (calc.path / "node_modules").symlink_to(runners / "node_modules")
         return calc
 
@@ -61,6 +62,15 @@ def test_each_test_is_seen_so_that_an_old_failure_hides_nothing(with_runners, ru
     assert (attempt.proof.verdict, attempt.full_runs) == ("proven", 1), attempt
     assert [name for name in attempt.proof.fail_to_pass if "negative" in name]
     assert "doubles" in calc.expect("regression", {"calc.js": BREAKING, **new}).summary
+
+
+@pytest.mark.parametrize("script", ["jest", "vitest run --globals", "mocha"])
+def test_a_repeat_runs_only_the_test_that_turned(with_runners, script):
+    runner = script.split()[0]
+    old = {"doubles (by 2)": f"(process.stdout.write('old test' + ' ran'), {DOUBLES})"}
+    calc = with_runners(script, {"test/a.test.js": module(runner, **old)})
+    calc.expect("proven", {"calc.js": JS_FIXED, "test/a.test.js": module(runner, **old, negative=NEGATIVE)})
+    assert sorted("old test ran" in log.read_text() for log in calc.logs.glob("*-red.log")) == [False, True]
 
 
 def test_any_program_that_prints_tap_is_read(project):

@@ -40,7 +40,8 @@ def read(launch: Launch) -> list[Result] | None:
         except (ValueError, RecursionError) as error:
             raise unreadable(path, error) from None
     results = [result for report in reports for file in report.test_results for result in _results(launch, file)]
-    return results if reports else None
+    ran = [test for test in results if not (test.outcome == "skipped" and test.name in launch.left_out)]
+    return ran if reports else None
 
 
 def _results(launch: Launch, file: _File) -> Iterator[Result]:

@@ -33,11 +33,20 @@ function focusHere() {
   return here?.length ? here : files;
 }
 
+// Jest and Vitest choose tests by a pattern for their titles, which they join with spaces.
+function withoutLeftOut() {
+  const titles = shared.leftOut().map((name) => name.split(" > ").slice(1).join(" "));
+  if (!titles.length || own.some((word) => /^(-t\b|--testNamePattern)/.test(word))) return [];
+  const escaped = titles.map((title) => title.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  return [`--testNamePattern=^(?! ?(?:${escaped.join("|")})$)`];
+}
+
 const runners = {
   jest() {
     const kept = own.filter((word) => !/^(--bail|-b$|--outputFile=|--passWithNoTests)/.test(word));
     const patterns = (shared.focus() ?? []).map((file) => file.replace(/[^\w/-]/g, "."));
-    withArguments([...patterns, ...kept, "--json", `--outputFile=${report("jest")}`, "--bail=0", "--passWithNoTests"]);
+    const ours = ["--json", `--outputFile=${report("jest")}`, "--bail=0", "--passWithNoTests"];
+    withArguments([...patterns, ...kept, ...ours, ...withoutLeftOut()]);
     // Tests that run in Jest's own process can read its arguments.
     whenLoaded(/\/jest-(runner|environment-[\w-]+)\//, () => withArguments(own));
     shared.hide();
@@ -45,7 +54,8 @@ const runners = {
   vitest() {
     const files = shared.focus();
     const narrowed = files ? [...files, "--passWithNoTests"].filter((word) => !own.includes(word)) : [];
-    withArguments([...own, "--reporter=default", "--reporter=json", `--outputFile.json=${report("jest")}`, ...narrowed]);
+    const ours = ["--reporter=default", "--reporter=json", `--outputFile.json=${report("jest")}`];
+    withArguments([...own, ...ours, ...narrowed, ...withoutLeftOut()]);
     shared.hide();
   },
   ava() {

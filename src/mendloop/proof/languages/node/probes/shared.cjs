@@ -15,10 +15,12 @@ exports.relative = (file) => path.relative(tree, file).replaceAll(path.sep, "/")
 // The test files to run, by their full paths, or null for all.
 exports.focus = () => read("focus.json")?.map((file) => path.join(tree, file)) ?? null;
 
+exports.leftOut = () => read("left-out.json");
+
 // A function that says whether to run a test, given its file's full path and its name.
 exports.selection = () => {
   const files = exports.focus();
-  const leftOut = new Set(read("left-out.json"));
+  const leftOut = new Set(exports.leftOut());
   return (file, name) => !files || (files.includes(file) && !leftOut.has(name));
 };
 
