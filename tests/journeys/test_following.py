@@ -317,4 +317,4 @@ def test_a_forge_that_always_says_later_ends_in_a_gate(opened, store):
     while not (case := steps.step(store, opened.case, Progress(), {"monitoring": put_off})).gate:
         waits.append(case.wake_at - case.updated_at)
     assert len(waits) == recovery.MOST_THROTTLES
-    assert (round(waits[0]), waits[-1] > 3600) == (3, True)
+    assert (round(waits[0]), round(waits[-1], -1)) == (3, 3600)

@@ -68,4 +68,5 @@ def test_a_store_of_the_first_release_keeps_its_standing_grants_and_loses_those_
     grants.lapse(either_store, "Owner/repo#2")
     assert grants.listing(either_store)["owner/repo#2"] == ["merge"]
     data = either_store.value("SELECT data FROM cases WHERE stage = 'merged'")
-    assert json.loads(data) == merged | {"pull": {"number": 2, "unjudged": True}}
+    regrouped = {"attempt": {}, "approved": [], "waived": [], "gate_replies": []}
+    assert json.loads(data) == merged | regrouped | {"pull": {"number": 2, "unjudged": True}}
