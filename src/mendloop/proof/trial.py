@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -69,15 +70,18 @@ class Trial:
     def _added_packages(self) -> dict[str, Language]:
         if not self._manifests:
             return {}
-        before = declared_packages(self._patch.base, self._project.command)
         after = declared_packages(self._patch.head, self._project.command)
-        return {package: language for package, language in after.items() if package not in before}
+        return {package: language for package, language in after.items() if package not in self._old_packages}
+
+    @cached_property
+    def _old_packages(self) -> dict[str, Language]:
+        return declared_packages(self._patch.base, self._project.command)
 
     def _tests_use(self, packages: Collection[str]) -> bool:
         """Whether the changed tests name one of these packages, and the base does not have it in any version."""
         if not packages:
             return False
-        old = set(map(_bare, declared_packages(self._patch.base, self._project.command)))
+        old = set(map(_bare, self._old_packages))
         text = "\n".join(map(self._patch.head.text, self._patch.tests)).lower().replace("-", "_")
         return any(name in text for name in map(_bare, packages) if name not in old)
 

@@ -16,7 +16,7 @@ from mendloop.kernel.progress import Progress
 from mendloop.kernel.settings import REPOSITORY_FILE, Settings, Tables
 from mendloop.kernel.store import Store
 from mendloop.proof.bounds import BoundsSettings
-from mendloop.verify.proposals import APPROVED, Proposal
+from mendloop.verify.proposals import APPROVED, Proposal, project_name
 
 if TYPE_CHECKING:
     from mendloop.process.sandbox import Sandbox
@@ -63,7 +63,7 @@ class Project:
 
     @property
     def name(self) -> str:
-        return self.url.lower() or str(self.clone)
+        return project_name(self.url, self.clone)
 
     @cached_property
     def proposed(self) -> Proposal | None:

@@ -1,6 +1,7 @@
 """`[tests]` settings that an agent has proposed, and those that a person has approved for a repository."""
 
 import json
+from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -24,5 +25,10 @@ class Proposal(Struct, frozen=True):
         return "\n".join(["[tests]", *lines])
 
 
+def project_name(url: str, clone: Path | None) -> str:
+    """The key of a repository in `APPROVED`: its URL, or its clone if it is on no forge."""
+    return url.lower() or str(clone)
+
+
 APPROVED = Records("approved_test_settings", Proposal)
-"""By `Project.name`. They hold for as long as nobody sets a test command."""
+"""They hold for as long as nobody sets a test command."""

@@ -20,7 +20,7 @@ from mendloop.kernel.store import Store
 from mendloop.proof.model import Baseline
 from mendloop.report.proof import baseline_sentence
 from mendloop.verify.clone import try_tests
-from mendloop.verify.proposals import APPROVED, Proposal
+from mendloop.verify.proposals import APPROVED, Proposal, project_name
 
 _SETTINGS = """\
 # Your own settings. `mendloop doctor` checks them; docs/reference.md lists them all.
@@ -64,7 +64,7 @@ def init(repo_path: str | None, options: Options, allow: tuple[str, ...], no_tes
     if clone:
         with showing_progress() as progress:
             tests = None if no_tests else try_tests(store, Repo(clone), progress, options.test_command)
-        approved = APPROVED.get(store, repo.url.lower() if repo else str(clone))
+        approved = APPROVED.get(store, project_name(repo.url if repo else "", clone))
         wanted[clone / REPOSITORY_FILE] = f"{_tests_table(options, approved, tests)}\n\n[bounds]\nmax_lines = 500\n"
     written = [path for path in wanted if not path.exists()]
     for path in written:

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from mendloop.git.repo import legible
 from mendloop.proof.launch import Launch, read_report, unreadable
 from mendloop.proof.results import Outcome, Result
 
@@ -55,4 +56,4 @@ def _results(launch: Launch, file: _File) -> Iterator[Result]:
 
 
 def _text(value: object) -> str:
-    return str(value).encode(errors="replace").decode()
+    return legible(str(value))
